@@ -1,0 +1,1 @@
+"""Times jgrads beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,87 @@
+"""Turns a workload into one call per library that returns the value and every gradient."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from benchmarks.workload import Inputs, Workload
+
+Run = Callable[[], tuple[Any, Inputs]]
+"""Computes (value, gradients by input name), and returns when they are ready."""
+
+
+def _jax(function: Callable[..., Any], variables: Inputs, constants: Inputs, g: np.ndarray) -> Run:
+    @jax.jit
+    def run(variables: Inputs, constants: Inputs, g: jax.Array) -> tuple[Any, Inputs]:
+        y, pullback = jax.vjp(lambda v: function(**v, **constants), variables)
+        return y, pullback(g)[0]
+
+    arguments = jax.device_put((variables, constants, g))
+    return lambda: jax.block_until_ready(run(*arguments))
+
+
+def _tensorflow(
+    function: Callable[..., Any], variables: Inputs, constants: Inputs, g: np.ndarray
+) -> Run:
+    import tensorflow as tf
+
+    @tf.function(autograph=False)
+    def run(variables: Inputs, constants: Inputs, g: Any) -> tuple[Any, Inputs]:
+        with tf.GradientTape() as tape:
+            tape.watch(variables)
+            y = function(tf, **variables, **constants)
+        return y, tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(y, variables, g))
+
+    arguments = tf.nest.map_structure(tf.constant, (variables, constants, g))
+    return lambda: run(*arguments)
+
+
+def _torch(
+    function: Callable[..., Any], variables: Inputs, constants: Inputs, g: np.ndarray
+) -> Run:
+    import torch
+
+    def tensor(name: str, value: np.ndarray) -> Any:
+        x = torch.tensor(value)
+        if name.endswith("filter"):
+            x = x.movedim(-1, 0).contiguous().movedim(0, -1)
+        return x.long() if x.dtype == torch.int32 else x
+
+    leaves = {k: tensor(k, v).requires_grad_() for k, v in variables.items()}
+    fixed, cotangent = {k: tensor(k, v) for k, v in constants.items()}, torch.tensor(g)
+
+    def run() -> tuple[Any, Inputs]:
+        y = function(torch, **leaves, **fixed)
+        grads = torch.autograd.grad(y, list(leaves.values()), cotangent)
+        return y, dict(zip(leaves, grads, strict=True))
+
+    return run
+
+
+_BUILDERS = {"jgrads": _jax, "jax": _jax, "tensorflow": _tensorflow, "torch": _torch}
+PEERS = tuple(_BUILDERS)[1:]
+
+
+def installed(peer: str) -> bool:
+    return importlib.util.find_spec(peer) is not None
+
+
+def prepare(workload: Workload, peers: list[str]) -> dict[str, Run]:
+    """The runs of jgrads and of each peer that has this workload, all on the same data."""
+    rng = np.random.default_rng(0)
+    inputs = workload.inputs(rng)
+    variables = {
+        k: v for k, v in inputs.items() if v.dtype.kind == "f" and k not in workload.constants
+    }
+    constants = {k: v for k, v in inputs.items() if k not in variables}
+    shape = jax.eval_shape(workload.jgrads, **inputs).shape
+    g = np.asarray(rng.standard_normal(shape, np.float32))
+    jax.clear_caches()  # so that the first call pays for all its tracing
+    return {
+        name: _BUILDERS[name](getattr(workload, name), variables, constants, g)
+        for name in ("jgrads", *peers)
+        if getattr(workload, name)
+    }

@@ -1,0 +1,36 @@
+"""What a benchmark workload is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Inputs = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One function as each library spells it. It takes `inputs` by keyword and returns one array.
+
+    Floating-point inputs are differentiated, unless `constants` names them. PyTorch stores an input
+    whose name ends in "filter" as it likes them, outputs first, behind a view of the given shape.
+    The TensorFlow and PyTorch functions get their library's module first. `floor` is the least
+    speed-up over plain JAX, and `tolerance` bounds the error against TensorFlow relative to its norm.
+    """
+
+    name: str
+    shape: str
+    inputs: Callable[[np.random.Generator], Inputs]
+    jgrads: Callable[..., Any]
+    jax: Callable[..., Any] | None
+    tensorflow: Callable[..., Any]
+    torch: Callable[..., Any] | None
+    floor: float = 0.9
+    tolerance: float = 1e-4
+    constants: frozenset[str] = field(default_factory=frozenset)
+
+
+def normal(**shapes: tuple[int, ...]) -> Callable[[np.random.Generator], Inputs]:
+    """Standard normal float32 inputs of the given shapes."""
+    return lambda rng: {k: rng.standard_normal(s, np.float32) for k, s in shapes.items()}

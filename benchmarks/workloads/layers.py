@@ -1,0 +1,154 @@
+"""Single layers of a network, and a whole network made of them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from benchmarks.peer_layers import TensorFlow, Torch
+from benchmarks.workload import Inputs, Workload, normal
+from examples.layers import Jgrads, Layers, PlainJax
+from examples.mobilenet import MOBILENET_V2
+from jgrads import raw_ops as ops
+
+
+def on_layers(
+    name: str, shape: str, inputs: Any, function: Callable[..., Any], **options: Any
+) -> Workload:
+    """A workload written once, as `function(layers, **inputs)`."""
+    return Workload(
+        name,
+        shape,
+        inputs,
+        jgrads=lambda **inputs: function(Jgrads(), **inputs),
+        jax=lambda **inputs: function(PlainJax(), **inputs),
+        tensorflow=lambda tf, **inputs: function(TensorFlow(tf), **inputs),
+        torch=lambda torch, **inputs: function(Torch(torch), **inputs),
+        **options,
+    )
+
+
+def describe(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape))
+
+
+def depthwise(name: str, x: tuple[int, ...], stride: int, floor: float) -> Workload:
+    inputs = normal(x=x, w=(3, 3, x[-1], 1))
+    return on_layers(
+        name, describe(x), inputs, lambda layers, x, w: layers.depthwise(x, w, stride), floor=floor
+    )
+
+
+def conv(name: str, x: tuple[int, ...], size: int, outputs: int, stride: int) -> Workload:
+    return on_layers(
+        name,
+        f"{describe(x)} → {outputs}",
+        normal(x=x, filter=(size, size, x[-1], outputs)),
+        lambda layers, x, filter: layers.conv(x, filter, stride),
+    )
+
+
+def max_pool(name: str, size: int, floor: float) -> Workload:
+    window, strides, x = (1, size, size, 1), (1, 2, 2, 1), (16, 56, 56, 64)
+    return Workload(
+        name,
+        describe(x),
+        normal(x=x),
+        jgrads=lambda x: ops.MaxPool(x, window, strides, "SAME"),
+        jax=lambda x: lax.reduce_window(x, -np.inf, lax.max, window, strides, "SAME"),
+        tensorflow=lambda tf, x: tf.nn.max_pool2d(x, size, 2, "SAME"),
+        torch=lambda torch, x: torch.max_pool2d(x.movedim(-1, 1), size, 2, ceil_mode=True).movedim(
+            1, -1
+        ),
+        floor=floor,
+    )
+
+
+def plain_average_pool(x: jax.Array) -> jax.Array:
+    def sums(x: Any) -> jax.Array:
+        return lax.reduce_window(x, 0.0, lax.add, (1, 3, 3, 1), (1, 1, 1, 1), "SAME")
+
+    return sums(x) / sums(np.ones((1, *x.shape[1:3], 1), x.dtype))
+
+
+def logits_and_labels(rng: np.random.Generator) -> Inputs:
+    return normal(logits=(256, 32000))(rng) | {"labels": rng.integers(0, 32000, 256, np.int32)}
+
+
+def mobilenet_inputs(rng: np.random.Generator) -> Inputs:
+    labels = rng.integers(0, MOBILENET_V2.classes, 16, np.int32)
+    return MOBILENET_V2.init(rng) | normal(images=(16, 96, 96, 3))(rng) | {"labels": labels}
+
+
+def mobilenet_loss(layers: Layers, images: Any, labels: Any, **params: Any) -> Any:
+    return MOBILENET_V2.loss(layers, params, images, labels)[0]
+
+
+WORKLOADS = [
+    depthwise("depthwise", (16, 28, 28, 144), stride=1, floor=15),
+    depthwise("depthwise-stride2", (16, 56, 56, 96), stride=2, floor=8),
+    conv("conv3x3", (16, 28, 28, 64), size=3, outputs=64, stride=1),
+    conv("conv3x3-stride2", (16, 56, 56, 32), size=3, outputs=64, stride=2),
+    conv("conv1x1", (16, 28, 28, 144), size=1, outputs=32, stride=1),
+    Workload(
+        "conv3x3x3",
+        "2×16×32×32×16 → 16",
+        normal(x=(2, 16, 32, 32, 16), filter=(3, 3, 3, 16, 16)),
+        jgrads=lambda x, filter: ops.Conv3D(x, filter, [1] * 5, "SAME"),
+        jax=lambda x, filter: lax.conv_general_dilated(
+            x, filter, (1, 1, 1), "SAME", dimension_numbers=("NDHWC", "DHWIO", "NDHWC")
+        ),
+        tensorflow=lambda tf, x, filter: tf.nn.conv3d(x, filter, [1] * 5, "SAME"),
+        torch=lambda torch, x, filter: torch.conv3d(
+            x.movedim(-1, 1), filter.permute(4, 3, 0, 1, 2), padding=1
+        ).movedim(1, -1),
+        floor=3,
+    ),
+    max_pool("max-pool2x2", size=2, floor=8),
+    max_pool("max-pool3x3-stride2", size=3, floor=5),
+    Workload(
+        "avg-pool3x3",
+        "16×28×28×128",
+        normal(x=(16, 28, 28, 128)),
+        jgrads=lambda x: ops.AvgPool(x, [1, 3, 3, 1], [1, 1, 1, 1], "SAME"),
+        jax=plain_average_pool,
+        tensorflow=lambda tf, x: tf.nn.avg_pool2d(x, 3, 1, "SAME"),
+        torch=lambda torch, x: torch.nn.functional.avg_pool2d(
+            x.movedim(-1, 1), 3, 1, 1, count_include_pad=False
+        ).movedim(1, -1),
+    ),
+    on_layers(
+        "batch-norm",
+        "16×56×56×64",
+        normal(x=(16, 56, 56, 64), scale=(64,), offset=(64,)),
+        lambda layers, x, scale, offset: layers.batch_norm(x, scale, offset)[0],
+    ),
+    Workload(
+        "softmax",
+        "4096×1024",
+        normal(x=(4096, 1024)),
+        jgrads=lambda x: ops.Softmax(x),
+        jax=lambda x: jax.nn.softmax(x),
+        tensorflow=lambda tf, x: tf.nn.softmax(x),
+        torch=lambda torch, x: torch.softmax(x, -1),
+    ),
+    on_layers(
+        "sparse-cross-entropy",
+        "256×32000",
+        logits_and_labels,
+        lambda layers, logits, labels: layers.cross_entropy(logits, labels),
+    ),
+    on_layers(
+        "mobilenet-v2",
+        "batch 16, 96×96",
+        mobilenet_inputs,
+        mobilenet_loss,
+        floor=4,
+        # In float32, rounding moves some of 16 million activations across a kink of Relu6, for any
+        # two libraries. tests/test_mobilenet.py holds the gradients to TensorFlow's in float64.
+        tolerance=5e-2,
+        constants=frozenset({"images"}),
+    ),
+]

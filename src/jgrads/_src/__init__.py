@@ -1,0 +1,1 @@
+"""Private implementation. Nothing under here is public API."""

@@ -1,0 +1,77 @@
+"""The elementwise chain rule, in which zero times a non-finite derivative is zero.
+
+That is what makes `where(x > 0, Log(x), 0)` safe, and it holds at every order and in both modes.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
+
+from jgrads._src.dtypes import widen
+from jgrads._src.op import nested, vary_together
+
+Derivative = Callable[..., Any]
+
+
+def chain(g: jax.Array, derivative: Derivative, *xs: jax.Array) -> jax.Array:
+    """`g * derivative(*xs)`, but zero where `g` is. Half precision is widened.
+
+    `derivative` acts elementwise and, on complex input, is holomorphic. It may call ops. Only
+    forward mode ever differentiates it, so the unused side of a `where` in it does no harm.
+    """
+    shape = jnp.broadcast_shapes(g.shape, *(x.shape for x in xs))
+    return _chain(derivative, *(jnp.broadcast_to(widen(v), shape) for v in vary_together((g, *xs))))
+
+
+def times(g: jax.Array, d: jax.Array) -> jax.Array:
+    """`g * d`, but zero where `g` is, for a derivative `d` that is already computed."""
+    return chain(g, lambda d: d, d)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+@nested()
+def _chain(derivative: Derivative, g: jax.Array, *xs: jax.Array) -> jax.Array:
+    d = derivative(*xs)
+    return g * jnp.where((g == 0) & ~jnp.isfinite(d), 0, d)
+
+
+@functools.partial(_chain.defjvp, symbolic_zeros=True)
+def _chain_jvp(
+    derivative: Derivative, primals: Sequence[jax.Array], tangents: Sequence[Any]
+) -> tuple[jax.Array, jax.Array]:
+    g, *xs = primals
+
+    def slope(i: int) -> jax.Array:
+        if i == 0:
+            return _chain(derivative, jnp.ones_like(g), *xs)
+        return _chain(_partial(derivative, i - 1), g, *xs)
+
+    terms = [_scale(t, slope(i)) for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
+    return _chain(derivative, *primals), functools.reduce(operator.add, terms)
+
+
+def _partial(function: Derivative, i: int) -> Derivative:
+    def partial(*xs: jax.Array) -> jax.Array:
+        def along(x: jax.Array) -> jax.Array:
+            return function(*xs[:i], x, *xs[i + 1 :])
+
+        return jax.jvp(along, (xs[i],), (jnp.ones_like(xs[i]),))[1]
+
+    return partial
+
+
+def _scale(t: jax.Array, d: jax.Array) -> jax.Array:
+    """`t * d`, but zero where `t` is, as a linear map of `t` that JAX can transpose.
+
+    A linear map cannot compare `t` with zero. So an infinite `d` becomes three huge finite factors,
+    which keep a zero and overflow anything else, and NaN becomes the difference of two such.
+    """
+    finite, huge = jnp.isfinite(d), jnp.finfo(d.dtype).max
+    boost = jnp.where(finite, 1, huge).astype(d.dtype)
+    bounded = jnp.where(finite, d, jnp.where(d == -jnp.inf, -boost, boost))
+    return t * bounded * boost * boost - jnp.where(jnp.isnan(d), t * boost * boost * boost, 0)

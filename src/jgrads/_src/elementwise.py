@@ -1,0 +1,83 @@
+"""Builds an elementwise op from its formula and its derivatives.
+
+A derivative is a function of the inputs, a constant number, or None for no gradient. A function
+that returns booleans selects the cotangent, which unlike a product keeps infinities from spreading.
+Formulas see float32 in place of half precision, and operands already broadcast to one shape.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src import checks
+from jgrads._src.chain import Derivative, chain
+from jgrads._src.dtypes import NUMBER, DTypes, Tensor, operands, widen
+from jgrads._src.op import Differentiable, differentiable
+
+Slope = Derivative | float | None
+
+
+class Binary(Protocol):
+    def __call__(self, x: Tensor, y: Tensor, name: str | None = None) -> jax.Array: ...
+
+
+def elementwise(formula: Callable[..., Any], *slopes: Slope) -> Differentiable[..., jax.Array]:
+    """The differentiable core of an op whose inputs share a dtype, and broadcast."""
+
+    def forward(*xs: jax.Array) -> jax.Array:
+        return formula(*jnp.broadcast_arrays(*map(widen, xs))).astype(xs[0].dtype)
+
+    def constant_gradient(g: jax.Array, _y: Any, *_xs: Any) -> list[Any]:
+        return [_pullback(g, slope, ()) for slope in slopes]
+
+    def gradient(g: jax.Array, _y: Any, *xs: jax.Array) -> list[Any]:
+        return [_pullback(g, slope, xs) for slope in slopes]
+
+    forward.__name__ = getattr(formula, "__name__", "elementwise")
+    core = differentiable(forward)
+    core.gradient(gradient if any(map(callable, slopes)) else constant_gradient)
+    return core
+
+
+def _pullback(g: jax.Array, slope: Slope, xs: Sequence[jax.Array]) -> Callable[[], Any]:
+    def pullback() -> jax.Array | None:
+        if slope is None:
+            return None
+        if not callable(slope):
+            return g if slope == 1 else g * slope
+        wide = jnp.broadcast_arrays(*map(widen, xs))
+        if jax.eval_shape(slope, *wide).dtype == bool:
+            return jnp.where(slope(*wide), g, 0)
+        return chain(g, slope, *xs)
+
+    return pullback
+
+
+def publish(function: Callable[..., Any], name: str, doc: str) -> Any:
+    """Turns a function made by a factory into the public op `name`."""
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "jgrads.raw_ops"
+    function.__doc__ = doc
+    return checks.op(function)
+
+
+def binary(
+    name: str,
+    formula: Callable[..., Any],
+    *,
+    dx: Slope,
+    dy: Slope,
+    dtypes: DTypes = NUMBER,
+    doc: str,
+) -> Binary:
+    """The op `name(x, y)`, whose operands broadcast."""
+    core = elementwise(formula, dx, dy)
+
+    def function(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+        x, y = operands(dtypes, x=x, y=y)
+        checks.broadcast(x=x, y=y)
+        return core(x, y)
+
+    return publish(function, name, doc)

@@ -1,0 +1,155 @@
+"""Max pooling, and moving values between each window and its winner.
+
+The winner is the first NaN in the window or else its first maximum, and is never padding.
+"""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src.dtypes import FLOAT, lowest, widen
+from jgrads._src.kernels import taps
+from jgrads._src.kernels.backend import on_cpu
+from jgrads._src.window import Window
+
+
+def forward(x: jax.Array, *, window: Window) -> jax.Array:
+    if x.size == 0 or 0 in window.output:
+        return jnp.full_like(x, lowest(x.dtype), shape=window.output_shape(x.shape))
+    return on_cpu(forward_tuned, forward_native, x, window=window)
+
+
+def route(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
+    """Adds each element of `g` to the place in `x` of its window's winner."""
+    if x.size == 0 or g.size == 0:
+        return jnp.zeros_like(g, shape=x.shape)
+    x = lax.stop_gradient(x)
+    if not FLOAT.allows(x.dtype) or not FLOAT.allows(g.dtype):
+        return _route_by_index(x, g, window)
+    return on_cpu(route_tuned, route_native, x, widen(g), window=window).astype(g.dtype)
+
+
+def pick(x: jax.Array, values: jax.Array, *, window: Window) -> jax.Array:
+    """The transpose of `route`: reads `values` at the place of each window's winner in `x`."""
+    if x.size == 0 or 0 in window.output:
+        return jnp.zeros_like(values, shape=window.output_shape(x.shape))
+    index = argmax(x, window=window)
+    return jnp.take_along_axis(_flat(values), _flat(index), axis=1).reshape(index.shape)
+
+
+def argmax(x: jax.Array, *, window: Window) -> jax.Array:
+    """The row-major index of each window's winner among the spatial positions of `x`."""
+    if x.size == 0 or 0 in window.output:
+        return jnp.zeros_like(x, np.int32, shape=window.output_shape(x.shape))
+    return on_cpu(argmax_tuned, argmax_native, lax.stop_gradient(x), window=window)
+
+
+def _flat(x: jax.Array) -> jax.Array:
+    return x.reshape(x.shape[0], -1, x.shape[-1])
+
+
+def _route_by_index(x: jax.Array, g: jax.Array, window: Window) -> jax.Array:
+    batch, channel = np.arange(x.shape[0])[:, None, None], np.arange(x.shape[-1])[None, None]
+    index = _flat(argmax(x, window=window))
+    return (
+        _flat(jnp.zeros_like(g, shape=x.shape))
+        .at[batch, index, channel]
+        .add(_flat(g))
+        .reshape(x.shape)
+    )
+
+
+def _geometry(window: Window) -> tuple[tuple[int, ...], tuple[int, ...], list[tuple[int, int]]]:
+    return (1, *window.size, 1), (1, *window.strides, 1), [(0, 0), *window.pads, (0, 0)]
+
+
+def forward_native(x: jax.Array, *, window: Window) -> jax.Array:
+    return lax.reduce_window(x, lowest(x.dtype), lax.max, *_geometry(window))
+
+
+def route_native(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
+    # XLA's select-and-scatter would let padding beat −inf, and anything beat NaN.
+    x = x.astype(g.dtype)
+    limits = jnp.finfo(x.dtype)
+    ranks = jnp.nan_to_num(x, nan=np.inf, posinf=limits.max, neginf=limits.min)
+    ranks = jnp.where(jnp.isnan(x), np.inf, ranks)
+    return jax.vjp(functools.partial(forward_native, window=window), ranks)[1](g)[0]
+
+
+def argmax_native(x: jax.Array, *, window: Window) -> jax.Array:
+    Entry = tuple[jax.Array, jax.Array]
+
+    def better(a: Entry, b: Entry) -> Entry:
+        (u, i), (v, j) = a, b
+        tie = (u == v) | ((u != u) & (v != v))
+        first = jnp.where(tie, i < j, (u > v) | (u != u))
+        return jnp.where(first, u, v), jnp.where(first, i, j)
+
+    count = math.prod(window.input)
+    index = jnp.arange(count, dtype=np.int32).reshape(1, *window.input, 1)
+    entries = (x, jnp.zeros_like(x, np.int32) + index)
+    return lax.reduce_window(
+        entries, (lowest(x.dtype), np.int32(count)), better, *_geometry(window)
+    )[1]
+
+
+def forward_tuned(x: jax.Array, *, window: Window) -> jax.Array:
+    if window.is_global:
+        return jnp.take_along_axis(_flat(x), _flat(argmax_tuned(x, window=window)), 1).reshape(
+            window.output_shape(x.shape)
+        )
+    if window.volume > taps.MAX_UNROLLED:
+        return forward_native(x, window=window)
+    # Unlike `maximum`, which splits a tie, a selection has the first winner's derivative.
+    return functools.reduce(
+        lambda best, v: lax.select((best >= v) | (best != best), best, v),
+        taps.views(x, window, lowest(x.dtype)),
+    )
+
+
+def route_tuned(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
+    if window.is_global:
+        index = np.arange(window.volume, dtype=np.int32).reshape(1, *window.input, 1)
+        return jnp.where(index == argmax_tuned(x, window=window), g, 0)
+    if window.volume > taps.MAX_UNROLLED:
+        return route_native(x, g, window=window)
+    # Without the barrier, XLA finds the winner again for every input position.
+    winners = lax.optimization_barrier(_winning_tap(x, window))
+    return taps.spread(lambda t, g, tap: jnp.where(tap == t, g, 0), window, g, winners)
+
+
+def argmax_tuned(x: jax.Array, *, window: Window) -> jax.Array:
+    if window.is_global:
+        return lax.argmax(_flat(x), 1, np.int32).reshape(window.output_shape(x.shape))
+    if window.volume > taps.MAX_UNROLLED:
+        return argmax_native(x, window=window)
+    steps = np.cumprod((1, *window.input[:0:-1]))[::-1]
+    offsets = jnp.asarray(np.array(window.taps) @ steps, np.int32)
+    return (_starts(window) @ steps).astype(np.int32)[None, ..., None] + offsets[
+        _winning_tap(x, window)
+    ]
+
+
+def _starts(window: Window) -> np.ndarray:
+    """The input coordinates of each window's first tap, with shape (*output, rank)."""
+    return np.moveaxis(np.indices(window.output), 0, -1) * window.strides - window.before
+
+
+def _winning_tap(x: jax.Array, window: Window) -> jax.Array:
+    """The number of each window's winning tap, as int8."""
+    floor = lowest(x.dtype)
+    views = taps.views(x, window, floor)
+    y = forward_tuned(x, window=window)
+    tap = jnp.full_like(y, len(views) - 1, np.int8)
+    for t, view in reversed(list(enumerate(views[:-1]))):
+        tap = jnp.where((view == y) | (view != view), np.int8(t), tap)
+    if not any(window.before):
+        return tap
+    # A window of nothing but the lowest value ties with its padding.
+    inside = np.moveaxis(np.maximum(-_starts(window), 0), -1, 0)
+    first_inside = np.ravel_multi_index(tuple(inside), window.size).astype(np.int8)
+    return jnp.where(y == floor, first_inside[None, ..., None], tap)

@@ -1,0 +1,83 @@
+"""A sliding window as shifted views, one per tap, which XLA's CPU backend fuses into one loop.
+
+`views` goes from the input to the output's positions, and `spread` goes back without a scatter.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+
+from jgrads._src.window import Shape, Window
+
+MAX_UNROLLED = 49
+"""The most taps to unroll. Compile time grows with them, and larger windows take other routes."""
+
+
+def total(terms: Iterable[jax.Array]) -> jax.Array:
+    return functools.reduce(operator.add, terms)
+
+
+def pad(x: jax.Array, pads: Iterable[tuple[int, int]], fill: ArrayLike = 0) -> jax.Array:
+    """Pads the spatial axes of `x`."""
+    config = [(0, 0, 0), *((before, after, 0) for before, after in pads), (0, 0, 0)]
+    return lax.pad(x, np.array(fill, x.dtype), config)
+
+
+def _view(x: jax.Array, starts: Sequence[int], counts: Shape, strides: Shape) -> jax.Array:
+    limits = [a + (n - 1) * s + 1 for a, n, s in zip(starts, counts, strides, strict=True)]
+    return lax.slice(x, (0, *starts, 0), (x.shape[0], *limits, x.shape[-1]), (1, *strides, 1))
+
+
+def views(x: jax.Array, window: Window, fill: ArrayLike = 0) -> list[jax.Array]:
+    """For each tap, what it reads at every output position. Padding reads as `fill`."""
+    padded = pad(x, window.pads, fill)
+    offsets = (np.multiply(tap, window.dilations).tolist() for tap in window.taps)
+    return [_view(padded, offset, window.output, window.strides) for offset in offsets]
+
+
+def spread(term: Callable[..., jax.Array], window: Window, *gs: jax.Array) -> jax.Array:
+    """The transpose of `views`: adds `term(t, *gs)` to the input positions that tap t reads.
+
+    `gs` have the output's spatial size, and `term` acts elementwise and maps zeros to zero.
+    Input positions with equal remainders by the stride form a phase. Each tap reads one phase
+    only, so a phase is a sum of shifted terms, and the phases interleave into the result.
+    """
+    strides = np.array(window.strides)
+    counts = tuple((-(-np.array(window.input) // strides)).tolist())
+    shifts, remainders = np.divmod(
+        np.array(window.taps) * window.dilations - window.before, strides
+    )
+    before = np.maximum(shifts.max(0), 0)
+    after = np.maximum(np.subtract(counts, window.output) - shifts.min(0), 0)
+    padded = [pad(g, zip(before.tolist(), after.tolist(), strict=True)) for g in gs]
+
+    phases: dict[Shape, list[jax.Array]] = {}
+    for t, (shift, remainder) in enumerate(zip(shifts, remainders, strict=True)):
+        shifted = [_view(g, (before - shift).tolist(), counts, (1,) * window.rank) for g in padded]
+        phases.setdefault(tuple(remainder.tolist()), []).append(term(t, *shifted))
+    result = _interleave({phase: total(terms) for phase, terms in phases.items()}, window.strides)
+    return _view(result, (0,) * window.rank, window.input, (1,) * window.rank)
+
+
+def _interleave(phases: dict[Shape, jax.Array], strides: Shape) -> jax.Array:
+    """Puts element q of phase r at position q·stride + r. Missing phases are zero."""
+    first = next(iter(phases.values()))
+    if all(stride == 1 for stride in strides):
+        return first
+    batch, *counts, channels = first.shape
+    split = (batch, *(n for pair in zip(counts, strides, strict=True) for n in pair), channels)
+    phase_axes = range(2, len(split) - 1, 2)
+    kept = [axis for axis in range(len(split)) if axis not in phase_axes]
+    result = jnp.zeros_like(first, shape=split)
+    for phase, values in phases.items():
+        on_axis = zip(phase_axes, phase, strict=True)
+        tests = (lax.broadcasted_iota(np.int32, split, axis) == r for axis, r in on_axis)
+        here = functools.reduce(operator.and_, tests)
+        result = lax.select(here, lax.broadcast_in_dim(values, split, kept), result)
+    return result.reshape(batch, *np.multiply(counts, strides).tolist(), channels)

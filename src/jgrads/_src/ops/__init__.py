@@ -1,0 +1,1 @@
+"""The ops, a file per family: each forward function with its gradient under it."""

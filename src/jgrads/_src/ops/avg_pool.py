@@ -1,0 +1,105 @@
+"""Average pooling in 2-D and 3-D. The pool and its transpose are each other's gradients."""
+
+from typing import Any
+
+import jax
+
+from jgrads._src.checks import Ints, op
+from jgrads._src.dtypes import FLOAT, Tensor, operands
+from jgrads._src.kernels import avg_pool as kernel
+from jgrads._src.op import transparent
+from jgrads._src.window import Layout, Shape, Window
+
+Array = jax.Array
+
+_average = transparent(kernel.forward)
+_share = transparent(kernel.transpose)
+
+
+@_average.gradient
+def _average_gradient(g: Array, _y: Any, _x: Any, *, window: Window) -> tuple[Array]:
+    return (_share(g, window=window),)
+
+
+@_share.gradient
+def _share_gradient(g: Array, _y: Any, _x: Any, *, window: Window) -> tuple[Array]:
+    return (_average(g, window=window),)
+
+
+def _window(layout: Layout, shape: Shape, ksize: Ints, strides: Ints, padding: str) -> Window:
+    size, steps = layout.spatial("ksize", ksize), layout.spatial("strides", strides)
+    return Window.over(shape[1:-1], size, steps, layout.padding(padding), argument="ksize")
+
+
+def _pool(
+    layout: Layout, argument: str, value: Tensor, ksize: Ints, strides: Ints, padding: str
+) -> Array:
+    x = layout.enter(argument, *operands(FLOAT, **{argument: value}))
+    return layout.leave(_average(x, window=_window(layout, x.shape, ksize, strides, padding)))
+
+
+def _pool_grad(
+    layout: Layout, input_shape: Ints, grad: Tensor, ksize: Ints, strides: Ints, padding: str
+) -> Array:
+    (g,) = operands(FLOAT, grad=grad)
+    shape = layout.per_axis("orig_input_shape", input_shape, least=0)
+    window = _window(layout, shape, ksize, strides, padding)
+    g = layout.enter_exactly("grad", g, window.output_shape(shape), "the pool's output")
+    return layout.leave(_share(g, window=window))
+
+
+@op
+def AvgPool(
+    value: Tensor,
+    ksize: Ints,
+    strides: Ints,
+    padding: str,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Array:
+    """The mean of each window of the images. "SAME" padding is not counted in the mean.
+
+    `ksize` and `strides` have an entry for each axis of `data_format`, "NHWC" or "NCHW".
+    """
+    return _pool(Layout.parse(data_format, 2), "value", value, ksize, strides, padding)
+
+
+@op
+def AvgPoolGrad(
+    orig_input_shape: Ints,
+    grad: Tensor,
+    ksize: Ints,
+    strides: Ints,
+    padding: str,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Array:
+    """The gradient of `AvgPool`: each window shares its element of `grad` out evenly."""
+    return _pool_grad(Layout.parse(data_format, 2), orig_input_shape, grad, ksize, strides, padding)
+
+
+@op
+def AvgPool3D(
+    input: Tensor,
+    ksize: Ints,
+    strides: Ints,
+    padding: str,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Array:
+    """`AvgPool` over volumes, in "NDHWC" or "NCDHW"."""
+    return _pool(Layout.parse(data_format, 3), "input", input, ksize, strides, padding)
+
+
+@op
+def AvgPool3DGrad(
+    orig_input_shape: Ints,
+    grad: Tensor,
+    ksize: Ints,
+    strides: Ints,
+    padding: str,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Array:
+    """The gradient of `AvgPool3D`: each window shares its element of `grad` out evenly."""
+    return _pool_grad(Layout.parse(data_format, 3), orig_input_shape, grad, ksize, strides, padding)

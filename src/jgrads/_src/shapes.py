@@ -1,0 +1,41 @@
+"""Axes, indices, and undoing a broadcast."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jgrads._src import checks
+from jgrads._src.dtypes import widen
+
+
+def axes(argument: str, value: checks.Ints, rank: int) -> tuple[int, ...]:
+    """Distinct axes of an array of `rank`, sorted and counted from the front."""
+    given = checks.integers(argument, value)
+    if any(not -rank <= axis < rank for axis in given):
+        need = f"lie in [{-rank}, {rank}) for an input of rank {rank}"
+        raise checks.value_error(argument, need, list(given))
+    result = {axis % rank for axis in given}
+    if len(result) < len(given):
+        raise checks.value_error(argument, "name each axis once", list(given))
+    return tuple(sorted(result))
+
+
+def sum_to(g: jax.Array, shape: Sequence[int]) -> jax.Array:
+    """Sums `g` over the axes along which an array of `shape` was broadcast to it."""
+    aligned = (1,) * (g.ndim - len(shape)) + tuple(shape)
+    summed = tuple(axis for axis, n in enumerate(aligned) if n != g.shape[axis])
+    return (widen(g).sum(summed) if summed else g).reshape(shape)
+
+
+def along(vector: jax.Array, axis: int, rank: int) -> jax.Array:
+    """`vector`, shaped to broadcast along `axis` of an array of `rank`."""
+    return jax.lax.expand_dims(vector, [i for i in range(rank) if i != axis % rank])
+
+
+def in_range(ids: Any, count: int) -> Any:
+    """Whether 0 ≤ ids < count, for NumPy or JAX integers, even of a dtype too small for `count`."""
+    if count == 0 or ids.size == 0:
+        return ids != ids
+    return (ids >= 0) & (ids <= min(count - 1, np.iinfo(ids.dtype).max))
