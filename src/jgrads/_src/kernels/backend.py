@@ -17,3 +17,11 @@ def on_cpu(
     return jax.lax.platform_dependent(
         *xs, cpu=partial(tuned, **static), default=partial(portable, **static)
     )
+
+
+def careful_if(needed: jax.Array, careful: Callable[[], Any], fast: Callable[[], Any]) -> Any:
+    """`careful()`, which `fast()` equals unless `needed` is set.
+
+    The CPU branches on `needed`. An accelerator would have to wait for it, and is always careful.
+    """
+    return on_cpu(lambda: jax.lax.cond(needed, careful, fast), careful)

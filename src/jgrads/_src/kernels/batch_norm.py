@@ -1,6 +1,10 @@
 """Batch normalization over every axis but `axis`, and its closed-form backward pass.
 
 `x` and `g` may be in half precision. Per-channel vectors, and all results, are in the wide dtype.
+
+x − mean is spelled three ways on purpose: plainly, by adding −mean, and through a barrier. XLA would
+share equal spellings, write the result to memory and keep it for the backward pass. Apart, each
+fuses into the sum or the loop that uses it.
 """
 
 import math
@@ -21,15 +25,14 @@ def _sum(x: jax.Array, axis: int) -> jax.Array:
 
 
 def centre(x: jax.Array, mean: jax.Array, axis: int) -> jax.Array:
-    return x.astype(mean.dtype) - along(mean, axis, x.ndim)
+    return x.astype(mean.dtype) + along(-mean, axis, x.ndim)
 
 
 def moments(x: jax.Array, axis: int) -> tuple[jax.Array, jax.Array]:
     """The mean and the biased variance, in two passes so that data far from 0 stays accurate."""
     n = count(x, axis)
     mean = _sum(x, axis) / n
-    centred = centre(x, mean, axis)
-    return mean, _sum(centred * centred, axis) / n
+    return mean, _sum(lax.square(x - along(mean, axis, x.ndim)), axis) / n
 
 
 def normalize(
@@ -61,7 +64,8 @@ def backward(
     g = g.astype(scale.dtype)
     inverse = lax.rsqrt(variance + epsilon)
     d_offset = _sum(g, axis)
-    d_scale = _sum(g * centre(x, mean, axis), axis) * inverse
+    centred = x.astype(g.dtype) - along(lax.optimization_barrier(mean), axis, x.ndim)
+    d_scale = _sum(g * centred, axis) * inverse
     if training:
         n = max(count(x, axis), 1)
         slope = along(d_scale * inverse / n, axis, x.ndim)

@@ -1,8 +1,20 @@
-"""Softmax and its relatives over the last axis, accurate where one class takes nearly all."""
+"""Softmax and its relatives over the last axis, accurate where one class takes nearly all.
+
+Each is a chain of arithmetic and row sums with no selection in it, which XLA's CPU backend runs
+in one pass over each row.
+"""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
+
+from jgrads._src.kernels.backend import careful_if
+from jgrads._src.shapes import in_range
+
+Transpose = Callable[[jax.Array, jax.Array], jax.Array]
 
 
 def _total(x: jax.Array) -> jax.Array:
@@ -10,7 +22,7 @@ def _total(x: jax.Array) -> jax.Array:
 
 
 def _peak(x: jax.Array) -> jax.Array:
-    return lax.stop_gradient(x).max(-1, keepdims=True, initial=-jnp.inf)
+    return lax.stop_gradient(x).max(-1, keepdims=True, initial=-np.inf)
 
 
 def softmax(x: jax.Array) -> jax.Array:
@@ -18,31 +30,65 @@ def softmax(x: jax.Array) -> jax.Array:
     return e * (1 / _total(e))
 
 
-def softmax_transpose(g: jax.Array, p: jax.Array) -> jax.Array:
-    """p·(g − Σ p·g): the product of `g` with the Jacobian at probabilities `p`.
+def log_softmax(x: jax.Array) -> jax.Array:
+    shifted = x - _peak(x)
+    e = jnp.exp(shifted)
+    ones = jnp.floor(lax.stop_gradient(e))  # summed apart, they cannot swallow the small terms
+    return shifted - jnp.log1p(_total(e - ones) + (_total(ones) - 1))
 
-    The mean is taken out twice. Where p rounds to 1, the second pass recovers the small terms that
+
+def softmax_transpose(g: jax.Array, p: jax.Array) -> jax.Array:
+    """p·(g − Σ p·g), the gradient of `softmax` at output `p`.
+
+    The mean is taken out twice. Where p rounds to 1, the second time recovers the small terms that
     the first one lost.
     """
     centred = g - _total(g * p)
     return p * (centred - _total(centred * p))
 
 
-def normalizer(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Each row's maximum and log Σ exp(x − maximum). Apart, they lose nothing to large logits."""
-    peak = _peak(x)
-    e = jnp.exp(x - peak)
-    ones = jnp.floor(lax.stop_gradient(e))
-    return peak, jnp.log1p(_total(e - ones) + (_total(ones) - 1))
+def log_softmax_transpose(g: jax.Array, log_p: jax.Array) -> jax.Array:
+    """g − p·Σ g, the gradient of `log_softmax` at output `log_p`.
+
+    Its rows sum to 0. Where p rounds to 1, what they sum to instead is that entry's error.
+    """
+    p = jnp.exp(log_p)
+    dx = g - p * _total(g)
+    return dx - p * _total(dx)
 
 
-def log_softmax(x: jax.Array, peak: jax.Array, log_total: jax.Array) -> jax.Array:
-    return x - peak - log_total
-
-
-def excess(log_p: jax.Array, mass: jax.Array | float, target: jax.Array) -> jax.Array:
-    """mass·p − target, without cancellation where p is near 1 and the target holds all the mass."""
-    near_one = log_p > -0.5
-    return jnp.where(
-        near_one, (mass - target) + mass * jnp.expm1(log_p), mass * jnp.exp(log_p) - target
+def skipping_ignored_rows(transpose: Transpose, g: jax.Array, y: jax.Array) -> jax.Array:
+    """`transpose(g, y)`, but 0 where a NaN output, as of a fully masked row, has no cotangent."""
+    return careful_if(
+        jnp.isnan(y[..., :1]).any(),  # a row with one NaN is all NaN
+        lambda: jnp.where((g == 0) & jnp.isnan(y), 0, transpose(g, y)),
+        lambda: transpose(g, y),
     )
+
+
+def cross_entropy(log_p: jax.Array, labels: jax.Array) -> jax.Array:
+    """−Σ labels·log_p, where a label of 0 adds nothing even at a `log_p` of −inf."""
+    loss = -(labels * log_p).sum(-1)
+    return careful_if(
+        jnp.isnan(loss).any(),
+        lambda: -(labels * jnp.where((labels == 0) & (log_p == -np.inf), 0, log_p)).sum(-1),
+        lambda: loss,
+    )
+
+
+def sparse_cross_entropy(x: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Each row's loss, and softmax − one_hot. Both are NaN in a row whose label is out of range.
+
+    The labelled class is kept out of the sum, so a tiny loss and its gradient stay accurate.
+    """
+    valid = in_range(labels, x.shape[1])
+    labels = jnp.where(valid, labels.astype(np.int32), 0)
+    get = jax.vmap(lambda row, label: row[label])
+    put = jax.vmap(lambda row, label, value: row.at[label].set(value))
+
+    peak = _peak(x)
+    own = jnp.where(valid, get(x, labels) - peak[:, 0], np.nan)
+    others = put(jnp.exp(x - peak), labels, jnp.zeros_like(own))
+    rest = others.sum(-1)
+    loss = jnp.log1p(rest + jnp.expm1(own)) - own
+    return loss, put(others, labels, -rest) * (1 / (rest + jnp.exp(own)))[:, None]

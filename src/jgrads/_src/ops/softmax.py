@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.chain import times
 from jgrads._src.checks import op
 from jgrads._src.dtypes import FLOAT, INTEGER, Tensor, operands, widen
 from jgrads._src.kernels import softmax as kernel
+from jgrads._src.kernels.backend import careful_if
 from jgrads._src.op import differentiable
 from jgrads._src.shapes import in_range
 
@@ -28,25 +28,21 @@ def _logits(logits: Tensor) -> Array:
     return x
 
 
-def _unless_ignored(dx: Array, g: Array, y: Array) -> Array:
-    """Zeroes the gradient where a NaN output, as of a fully masked row, has a zero cotangent."""
-    return jnp.where((g == 0) & jnp.isnan(y), 0, dx)
-
-
 @op
 def Softmax(logits: Tensor, name: str | None = None) -> Array:
     """exp(logits) / Σ exp(logits) over the last axis. A logit of −inf gets probability 0."""
-    return _softmax(_logits(logits))
+    x = _logits(logits)
+    return _softmax(widen(x)).astype(x.dtype)
 
 
 @differentiable
 def _softmax(x: Array) -> Array:
-    return kernel.softmax(widen(x)).astype(x.dtype)
+    return kernel.softmax(x)
 
 
 @_softmax.gradient
 def _softmax_gradient(g: Array, y: Array, _x: Any) -> tuple[Array]:
-    return (_unless_ignored(kernel.softmax_transpose(widen(g), widen(y)), g, y),)
+    return (kernel.skipping_ignored_rows(kernel.softmax_transpose, g, y),)
 
 
 @op
@@ -58,12 +54,12 @@ def LogSoftmax(logits: Tensor, name: str | None = None) -> Array:
 
 @differentiable
 def _log_softmax(x: Array) -> Array:
-    return kernel.log_softmax(x, *kernel.normalizer(x))
+    return kernel.log_softmax(x)
 
 
 @_log_softmax.gradient
 def _log_softmax_gradient(g: Array, y: Array, _x: Any) -> tuple[Array]:
-    return (_unless_ignored(-kernel.excess(y, g.sum(-1, keepdims=True), g), g, y),)
+    return (kernel.skipping_ignored_rows(kernel.log_softmax_transpose, g, y),)
 
 
 @op
@@ -88,18 +84,22 @@ def SoftmaxCrossEntropyWithLogits(
 @differentiable
 def _cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
     log_p = _log_softmax(x)
-    absent = (labels == 0) & (log_p == -np.inf)
-    return (labels * jnp.where(absent, 0, -log_p)).sum(-1), kernel.excess(log_p, 1, labels)
+    return kernel.cross_entropy(log_p, labels), jnp.exp(log_p) - labels
 
 
 @_cross_entropy.gradient
-def _cross_entropy_gradient(g: Any, _y: Any, x: Array, labels: Array) -> tuple[Array, Array]:
-    g_loss, g_backprop = g
+def _cross_entropy_gradient(g: Any, y: Any, x: Array, labels: Array) -> tuple[Array, Array]:
+    (g_loss, g_backprop), (loss, _) = g, y
     log_p = _log_softmax(x)
     dx = d_labels = jnp.zeros_like(x)
     if g_loss is not None:
-        dx = times(g_loss[:, None], kernel.excess(log_p, labels.sum(-1, keepdims=True), labels))
-        d_labels = times(g_loss[:, None], -log_p)
+        weight = -g_loss[:, None]
+        dx = careful_if(
+            ~jnp.isfinite(loss).all(),
+            lambda: times(weight, kernel.log_softmax_transpose(labels, log_p)),
+            lambda: weight * kernel.log_softmax_transpose(labels, log_p),
+        )
+        d_labels = times(weight, log_p)
     if g_backprop is not None:
         dx += _softmax_gradient(g_backprop, jnp.exp(log_p), x)[0]
         d_labels -= g_backprop
@@ -124,33 +124,19 @@ def SparseSoftmaxCrossEntropyWithLogits(
     if classes == 0:
         raise checks.value_error("features", "have at least one class", f"shape {x.shape}")
     checks.data("labels", labels, lambda v: in_range(v, classes), f"lie in [0, {classes})")
-    ids = jnp.where(in_range(ids, classes), ids.astype(np.int32), -1)
     return CrossEntropy(*(v.astype(x.dtype) for v in _sparse_cross_entropy(widen(x), ids)))
 
 
-def _sparse_log_p(x: Array, labels: Array) -> Array:
-    """Log-probabilities, NaN in the rows whose label is −1."""
-    peak, log_total = kernel.normalizer(x)
-    return kernel.log_softmax(x, peak, log_total + jnp.where(labels[:, None] < 0, np.nan, 0))
-
-
-def _sparse_backprop(log_p: Array, labels: Array) -> Array:
-    return kernel.excess(log_p, 1, jax.nn.one_hot(labels, log_p.shape[1], dtype=log_p.dtype))
-
-
-@differentiable
-def _sparse_cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
-    log_p = _sparse_log_p(x, labels)
-    return -jnp.take_along_axis(log_p, labels[:, None], 1)[:, 0], _sparse_backprop(log_p, labels)
+_sparse_cross_entropy = differentiable(kernel.sparse_cross_entropy)
 
 
 @_sparse_cross_entropy.gradient
-def _sparse_gradient(g: Any, _y: Any, x: Array, labels: Array) -> tuple[Array, None]:
-    g_loss, g_backprop = g
-    log_p = _sparse_log_p(x, labels)
-    dx = jnp.zeros_like(x)
+def _sparse_gradient(g: Any, y: Any, _x: Any, labels: Array) -> tuple[Array, None]:
+    (g_loss, g_backprop), (_, backprop) = g, y
+    dx = jnp.zeros_like(backprop)
     if g_loss is not None:
-        dx = times(g_loss[:, None], _sparse_backprop(log_p, labels))
+        dx = times(g_loss[:, None], backprop)
     if g_backprop is not None:
-        dx += _softmax_gradient(g_backprop, jnp.exp(log_p), x)[0]
+        p = backprop + jax.nn.one_hot(labels, backprop.shape[1], dtype=backprop.dtype)
+        dx += _softmax_gradient(g_backprop, p, _x)[0]
     return dx, None

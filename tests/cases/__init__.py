@@ -1,0 +1,27 @@
+"""Gathers every family's records. A module here may define any of:
+
+NAIVE: {op name: a plain JAX definition with the op's keywords, sharing no code with jgrads}
+CASES, BAD, KNOWN: lists of the records in `tests/case.py`
+"""
+
+import importlib
+import pkgutil
+from collections import Counter
+from types import SimpleNamespace
+
+_FAMILIES = [
+    importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
+]
+
+NAIVE = SimpleNamespace(**{k: v for m in _FAMILIES for k, v in getattr(m, "NAIVE", {}).items()})
+CASES, BAD, KNOWN = (
+    [record for m in _FAMILIES for record in getattr(m, name, [])]
+    for name in ("CASES", "BAD", "KNOWN")
+)
+FIRST_CASES = list({case.op: case for case in reversed(CASES)}.values())[::-1]
+
+
+def ids(records):
+    """Test ids: the op's name, and the record's number among that op's."""
+    seen = Counter()
+    return [f"{r.op}-{seen.update([r.op]) or seen[r.op]}" for r in records]

@@ -1,0 +1,22 @@
+import os
+
+# Set before TensorFlow or JAX loads. oneDNN's kernels break ties in their own way.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+
+import jax
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+_CACHE_LIFETIME = 50
+
+
+@pytest.fixture(autouse=True)
+def _bounded_caches(request):
+    """Drops compiled programs now and then. Thousands of them exhaust a process's memory maps."""
+    yield
+    request.session.finished = getattr(request.session, "finished", 0) + 1
+    if request.session.finished % _CACHE_LIFETIME == 0:
+        jax.clear_caches()
