@@ -16,7 +16,7 @@ class Workload:
     Floating-point inputs are differentiated, unless `constants` names them. PyTorch stores an input
     whose name ends in "filter" as it likes them, outputs first, behind a view of the given shape.
     The TensorFlow and PyTorch functions get their library's module first. `floor` is the least
-    speed-up over plain JAX, and `tolerance` bounds the error against TensorFlow relative to its norm.
+    speed-up over plain JAX, and `tolerance` bounds the relative error against TensorFlow.
     """
 
     name: str

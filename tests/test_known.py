@@ -11,6 +11,7 @@ from tests.harness import JGRADS, TENSORFLOW, cast
 
 
 def assert_value(got, expected, tolerance):
+    got = jax.tree.map(lambda x: x.numpy() if tf.is_tensor(x) else x, got)
     got = cast(np.asarray(got), np.float64)
     np.testing.assert_allclose(got.ravel(), np.ravel(expected), rtol=tolerance, strict=False)
     assert got.size == np.size(expected)

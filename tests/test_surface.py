@@ -4,6 +4,7 @@ import inspect
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -24,6 +25,8 @@ def test_every_op_is_exported_documented_and_has_cases():
     for name in public:
         assert getattr(raw_ops, name).__name__ == name
         assert getattr(raw_ops, name).__doc__
+    manual = (Path(__file__).parents[1] / "docs" / "ops.md").read_text(encoding="utf-8")
+    assert public <= set(manual.split())
 
 
 def plain(default):

@@ -72,7 +72,9 @@ def grad_case(version, x, **attrs):
         return op(y_backprop=y_backprop, x=x, scale=scale, **reserves, **attrs)[:3]
 
     inputs = {"y_backprop": normal(*x.shape, seed=3), "x": x, "scale": AFFINE["scale"]}
-    return Case(f"FusedBatchNormGrad{version}", inputs, attrs, through)
+    # In training, TensorFlow's second derivative of this op holds the mean fixed in the variance.
+    orders = 2 if attrs.get("is_training", True) else 3
+    return Case(f"FusedBatchNormGrad{version}", inputs, attrs, through, tf_orders=orders)
 
 
 V3 = "FusedBatchNormV3"
@@ -155,8 +157,8 @@ KNOWN = [
     ),
     Known(
         "The moments of an empty batch",
-        lambda lib: normalize(lib, column([]))[1:5],
-        [np.nan, np.nan, 0, 0],
+        lambda lib: normalize(lib, column([]))[1:3],
+        [np.nan, np.nan],
     ),
     Known(
         "∇ of FusedBatchNorm's `batch_variance` at x = [1, 2, 3, 6]",

@@ -27,11 +27,12 @@ BAD = [
 
 KNOWN = [
     Known(
-        "The gradient of a bfloat16 bias over 600 rows",
+        "∇ BiasAdd in a bfloat16 bias, over 600 rows",
         lambda lib: lib.grad(
             lambda b: lib.ops.BiasAdd(value=np.ones((600, 1), jnp.bfloat16), bias=b),
             np.ones(1, jnp.bfloat16),
         ),
         [600],
+        tensorflow=[256],
     ),
 ]

@@ -72,6 +72,13 @@ def grad_case(op, x, attrs, **options):
     return Case(op, {"orig_input": x, "grad": grad}, attrs, through, **options)
 
 
+def transposed_max_pool(tf, input, ksize, strides, padding, data_format):
+    """NCHW on TensorFlow's own NHWC kernel. Under XLA it may not pick the first of a tie."""
+    last = [0, 2, 3, 1]
+    attrs = window([ksize[i] for i in last], [strides[i] for i in last], padding)
+    return tf.transpose(tf.raw_ops.MaxPool(input=tf.transpose(input, last), **attrs), [0, 3, 1, 2])
+
+
 OVERLAPPING = window([1, 3, 2, 1], [1, 2, 1, 1])
 GAPS = window([1, 2, 2, 1], [1, 3, 2, 1], "VALID")
 FIRST = window([1, 1, 2, 3], [1, 1, 1, 2], data_format="NCHW")
@@ -87,7 +94,10 @@ IMAGES, TIED = normal(2, 6, 5, 4), ties(2, 6, 5, 4) - 2
 VOLUMES, TIED_VOLUMES = normal(2, 3, 4, 5, 2), ties(2, 3, 4, 5, 2)
 
 CASES = [
-    *(Case("AvgPool", {"value": IMAGES}, w) for w in (OVERLAPPING, GAPS, GLOBAL, LARGE)),
+    *(Case("AvgPool", {"value": IMAGES}, w) for w in (OVERLAPPING, GAPS, GLOBAL)),
+    # TensorFlow's gradient is wrong where a window overhangs both ends of an axis.
+    Case("AvgPool", {"value": IMAGES}, LARGE, tf_orders=1),
+    Case("AvgPool", {"value": normal(1, 9, 8, 2)}, window([1, 5, 4, 1], [1, 2, 1, 1])),
     Case("AvgPool", {"value": IMAGES}, FIRST, tf="xla"),
     Case("AvgPool", {"value": IMAGES[:0]}, OVERLAPPING),
     grad_case("AvgPoolGrad", IMAGES, OVERLAPPING),
@@ -100,8 +110,8 @@ CASES = [
     Case("MaxPool", {"input": TIED[:0]}, GAPS),
     # TensorFlow has no second derivative with explicit padding.
     Case("MaxPool", {"input": TIED}, EXPLICIT, tf_orders=2),
-    # Its second derivative under XLA mixes up ties, and rounds to 16 bits.
-    Case("MaxPool", {"input": TIED}, FIRST, tf="xla", tf_orders=2),
+    Case("MaxPool", {"input": TIED}, FIRST, tf=transposed_max_pool),
+    # Its second derivative under XLA mixes up ties.
     Case("MaxPool", {"input": TIED}, CHANNELS, tf="xla", tf_orders=2),
     # It has this format only for quantized input.
     Case(
@@ -118,7 +128,7 @@ CASES = [
     ),
     grad_case("MaxPoolGrad", TIED, OVERLAPPING),
     grad_case("MaxPoolGrad", TIED, EXPLICIT, tf_orders=1),  # as for MaxPool above
-    grad_case("MaxPoolGradV2", TIED, GAPS),
+    grad_case("MaxPoolGradV2", TIED, GAPS, tf_orders=2),  # it has no second derivative
     grad_case("MaxPoolGradGrad", TIED, OVERLAPPING),
     Case("MaxPool3D", {"input": VOLUMES}, CUBE),
     # Its eager gradient feeds every tie, so here too XLA is the reference.
@@ -166,6 +176,14 @@ def row_pool(lib, size, padding):
 
 
 KNOWN = [
+    Known(
+        "∇ AvgPool over 4 elements with a SAME window of 5, which overhangs both ends",
+        lambda lib: lib.grad(
+            lambda x: lib.ops.AvgPool(value=x, **window([1, 1, 5, 1], [1, 1, 1, 1])), row([0] * 4)
+        ),
+        [5 / 6, 7 / 6, 7 / 6, 5 / 6],
+        tensorflow=[3 / 4, 13 / 12, 13 / 12, 13 / 12],
+    ),
     Known(
         "Average pooling does not count padding",
         lambda lib: lib.ops.AvgPool(value=row([2, 4, 9]), **window([1, 1, 3, 1], [1, 1, 1, 1])),

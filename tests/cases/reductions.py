@@ -13,6 +13,8 @@ def Sum(input, axis, keep_dims=False):
 
 
 def Mean(input, axis, keep_dims=False):
+    if input.size == 0:
+        return Sum(input, axis, keep_dims) + np.nan
     wide = input.astype(jnp.result_type(input.dtype, np.float64))
     return jnp.mean(wide, axes(axis), keepdims=keep_dims).astype(input.dtype)
 

@@ -16,6 +16,8 @@ from jgrads._src.kernels import taps
 from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.window import Window
 
+Pair = tuple[jax.Array, jax.Array]
+
 
 def forward(x: jax.Array, *, window: Window) -> jax.Array:
     if x.size == 0 or 0 in window.output:
@@ -72,18 +74,27 @@ def forward_native(x: jax.Array, *, window: Window) -> jax.Array:
 
 
 def route_native(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
-    # XLA's select-and-scatter would let padding beat −inf, and anything beat NaN.
-    x = x.astype(g.dtype)
-    limits = jnp.finfo(x.dtype)
-    ranks = jnp.nan_to_num(x, nan=np.inf, posinf=limits.max, neginf=limits.min)
-    ranks = jnp.where(jnp.isnan(x), np.inf, ranks)
-    return jax.vjp(functools.partial(forward_native, window=window), ranks)[1](g)[0]
+    return _select_and_scatter(window, x, g)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _select_and_scatter(window: Window, x: jax.Array, g: jax.Array) -> jax.Array:
+    # On `x` itself, XLA would let padding beat −inf, and anything beat NaN.
+    x = widen(x)
+    ranks = jnp.where(jnp.isnan(x), np.inf, jnp.nan_to_num(x))
+    dtype = np.promote_types(x.dtype, g.dtype)
+    _, pullback = jax.vjp(functools.partial(forward_native, window=window), ranks.astype(dtype))
+    return pullback(g.astype(dtype))[0].astype(g.dtype)
+
+
+@_select_and_scatter.defjvp
+def _select_and_scatter_jvp(window: Window, primals: Pair, tangents: Pair) -> Pair:
+    # JAX's own derivative of select-and-scatter does not give a tie to the first.
+    return _select_and_scatter(window, *primals), _route_by_index(primals[0], tangents[1], window)
 
 
 def argmax_native(x: jax.Array, *, window: Window) -> jax.Array:
-    Entry = tuple[jax.Array, jax.Array]
-
-    def better(a: Entry, b: Entry) -> Entry:
+    def better(a: Pair, b: Pair) -> Pair:
         (u, i), (v, j) = a, b
         tie = (u == v) | ((u != u) & (v != v))
         first = jnp.where(tie, i < j, (u > v) | (u != u))
@@ -116,8 +127,8 @@ def route_tuned(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
         index = np.arange(window.volume, dtype=np.int32).reshape(1, *window.input, 1)
         return jnp.where(index == argmax_tuned(x, window=window), g, 0)
     if window.volume > taps.MAX_UNROLLED:
-        return route_native(x, g, window=window)
-    # Without the barrier, XLA finds the winner again for every input position.
+        return _route_by_index(x, g, window)
+    # The barrier asks XLA to find each winner once, not again for every input position.
     winners = lax.optimization_barrier(_winning_tap(x, window))
     return taps.spread(lambda t, g, tap: jnp.where(tap == t, g, 0), window, g, winners)
 

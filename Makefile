@@ -1,0 +1,28 @@
+# Each target makes the environment that it needs. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+ARGS ?=
+
+.PHONY: demo test lint bench clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python -m examples.train_digits $(ARGS)
+
+test: .venv-test/ready
+	.venv-test/bin/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+lint: .venv-test/ready
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv-demo .venv-test .venv-bench
+
+.PRECIOUS: .venv-%/ready
+.venv-%/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,145 @@
+"""Every kernel tuned for CPU equals the portable one, over odd sizes, strides and paddings."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+from jgrads._src.kernels import avg_pool, conv, max_pool
+from jgrads._src.kernels.conv import depthwise, folded, native, pointwise
+from jgrads._src.window import Window
+from tests.case import normal, ties
+from tests.cases import CASES, KNOWN, ids
+from tests.harness import JGRADS, Probe, assert_close
+
+
+def random_windows(count, rank, largest, *, dilated=False, smallest=1):
+    rng = np.random.default_rng([count, rank, largest])
+    for i in range(count):
+        size, strides = rng.integers(smallest, largest + 1, rank), rng.integers(1, 4, rank)
+        dilations = rng.integers(1, 4 if dilated else 2, rank)
+        padding = ("SAME", "VALID", "EXPLICIT")[i % 3]
+        least = 1 if padding == "SAME" else (size - 1) * dilations + 1
+        extent = least + rng.integers(0, 7, rank)
+        if padding == "EXPLICIT":  # a pool's padding is smaller than its window
+            padding = tuple(rng.integers(0, np.repeat(size + 2 * dilated, 2)).tolist())
+        fields = (v.tolist() for v in (extent, size, strides))
+        yield Window.over(*fields, padding, dilations.tolist(), argument="window")
+
+
+def name(value):
+    return getattr(value, "__name__", "").rpartition(".")[2] or None
+
+
+CONVOLUTIONS = [
+    *(
+        (depthwise, w, 3, 3, 3 + 3 * (i % 2))
+        for i, w in enumerate(random_windows(12, 2, 4, dilated=True))
+    ),
+    *((depthwise, w, 2, 2, 2) for w in random_windows(3, 2, 9, dilated=True, smallest=8)),
+    *((depthwise, w, 2, 2, 4) for w in random_windows(2, 3, 2, dilated=True)),
+    *((pointwise, w, 5, 1, 3) for w in random_windows(6, 2, 1, dilated=True)),
+    *((folded, w, 4, 1 + i % 2, 6) for i, w in enumerate(random_windows(9, 3, 3, dilated=True))),
+]
+
+
+@pytest.mark.parametrize("kernel, window, channels, groups, outputs", CONVOLUTIONS, ids=name)
+def test_convolution(kernel, window, channels, groups, outputs):
+    assert conv.cpu_kernel(channels, window, groups) is kernel
+    x = normal(3, *window.input, channels)
+    w = normal(*window.size, channels // groups, outputs)
+    g = normal(3, *window.output, outputs, seed=1)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def trio(k, x, w, g):
+        static = {"window": window, "groups": groups}
+        return (
+            k.forward(x, w, **static),
+            k.input_gradient(g, w, **static),
+            k.filter_gradient(x, g, **static),
+        )
+
+    assert_close(trio(kernel, x, w, g), trio(native, x, w, g), str(window))
+
+
+POOLS = [
+    *random_windows(12, 2, 5),
+    *random_windows(3, 3, 3),
+    *random_windows(3, 2, 9, smallest=8),
+    Window.over((61, 3), (51, 2), (2, 1), "SAME", argument="window"),
+    Window.over((5, 3), (5, 3), (1, 2), "VALID", argument="window"),
+]
+
+
+@pytest.mark.parametrize("window", POOLS)
+def test_average_pool(window):
+    x, g = normal(2, *window.input, 3), normal(2, *window.output, 3, seed=1)
+    for tuned, portable, argument in [
+        (avg_pool.sum_tuned, avg_pool.sum_native, x),
+        (avg_pool.spread_tuned, avg_pool.spread_native, g),
+    ]:
+        results = (
+            jax.jit(functools.partial(k, window=window))(argument) for k in (tuned, portable)
+        )
+        assert_close(*results, str(window))
+
+
+@pytest.mark.parametrize("window", POOLS)
+def test_max_pool(window):
+    x, g = ties(2, *window.input, 4), normal(2, *window.output, 4)
+    x[..., 1] = np.where(x[..., 1] > 0, np.nan, x[..., 1])
+    x[..., 2] = np.where(x[..., 2] > 0, np.inf, -np.inf)
+    x[..., 3] = -np.inf
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def trio(path, x, g):
+        calls = {"forward": (x,), "route": (x, g), "argmax": (x,)}
+        return [getattr(max_pool, f"{k}_{path}")(*xs, window=window) for k, xs in calls.items()]
+
+    assert_close(trio("tuned", x, g), trio("native", x, g), str(window))
+
+
+@pytest.fixture
+def as_accelerator(monkeypatch):
+    """Runs, on this CPU, the path that GPU and TPU get."""
+    jax.clear_caches()
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *xs, cpu, default: default(*xs))
+    yield
+    jax.clear_caches()
+
+
+SWITCHING = ("Conv2D", "DepthwiseConv2dNative", "Conv3D", "AvgPool", "MaxPool", "Softmax")
+PORTABLE = [next(case for case in CASES if case.op == op) for op in SWITCHING]
+
+
+@pytest.mark.usefixtures("as_accelerator")
+@pytest.mark.parametrize("case", PORTABLE, ids=ids(PORTABLE))
+def test_the_portable_path_through_the_op(case):
+    probe = Probe(case)
+    assert_close(jax.jit(probe.jgrads)(*probe.arguments), probe.naive(*probe.arguments))
+
+
+@pytest.mark.usefixtures("as_accelerator")
+def test_the_portable_path_has_the_known_cross_entropies():
+    for known in (k for k in KNOWN if "ross entropy" in k.title):
+        got = np.ravel(jax.jit(lambda known=known: known.compute(JGRADS))())
+        np.testing.assert_allclose(got, known.value, known.tolerance, err_msg=known.title)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize(
+    "op, natives",
+    [
+        ("Conv2D", {"convolution": 3}),
+        ("DepthwiseConv2dNative", {"convolution": 3}),
+        ("Conv3D", {"convolution": 3}),
+        ("AvgPool", {"reduce_window": 2}),
+        ("MaxPool", {"reduce_window": 1, "select_and_scatter": 1}),
+    ],
+)
+def test_accelerators_get_the_native_ops(op, natives, platform):
+    probe = Probe(PORTABLE[SWITCHING.index(op)])
+    function = jax.jit(functools.partial(probe.jgrads, orders=2))
+    module = jax.export.export(function, platforms=[platform])(*probe.arguments).mlir_module()
+    assert all(module.count(f"stablehlo.{name}") >= n for name, n in natives.items())
