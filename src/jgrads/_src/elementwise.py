@@ -13,10 +13,14 @@ import jax.numpy as jnp
 
 from jgrads._src import checks
 from jgrads._src.chain import Derivative, chain
-from jgrads._src.dtypes import NUMBER, DTypes, Tensor, operands, widen
+from jgrads._src.dtypes import INEXACT, NUMBER, DTypes, Tensor, operands, widen
 from jgrads._src.op import Differentiable, differentiable
 
 Slope = Derivative | float | None
+
+
+class Unary(Protocol):
+    def __call__(self, x: Tensor, name: str | None = None) -> jax.Array: ...
 
 
 class Binary(Protocol):
@@ -61,6 +65,18 @@ def publish(function: Callable[..., Any], name: str, doc: str) -> Any:
     function.__module__ = "jgrads.raw_ops"
     function.__doc__ = doc
     return checks.op(function)
+
+
+def unary(
+    name: str, formula: Callable[..., Any], *, dx: Slope, dtypes: DTypes = INEXACT, doc: str
+) -> Unary:
+    """The op `name(x)`."""
+    core = elementwise(formula, dx)
+
+    def function(x: Tensor, name: str | None = None) -> jax.Array:
+        return core(*operands(dtypes, x=x))
+
+    return publish(function, name, doc)
 
 
 def binary(

@@ -2,9 +2,9 @@
 
 `x` and `g` may be in half precision. Per-channel vectors, and all results, are in the wide dtype.
 
-x − mean is spelled three ways on purpose: plainly, by adding −mean, and through a barrier. XLA would
-share equal spellings, write the result to memory and keep it for the backward pass. Apart, each
-fuses into the sum or the loop that uses it.
+x − mean is spelled three ways on purpose: plainly, by adding −mean, and through a barrier. XLA
+would share equal spellings, write the result to memory and keep it for the backward pass. Apart,
+each fuses into the sum or the loop that uses it.
 """
 
 import math
