@@ -134,6 +134,19 @@ def test_literals_take_the_dtype_beside_them():
     assert ops.Add(np.ones(2), jnp.ones(2)).dtype == np.float32
 
 
+def test_none_selects_an_attributes_default():
+    x = normal(2, 3)
+    assert ops.Sum(x, 1, None).shape == ops.Sum(x, 1, keep_dims=None).shape == (2,)
+    with pytest.raises(TypeError, match="positional arguments"):
+        ops.Sum(x, 1, None, None, None)
+
+
+@pytest.mark.parametrize("large", [2**40, np.int64([2**40])])
+def test_integers_do_not_wrap_on_their_way_to_32_bits(large):
+    with pytest.raises(ValueError, match="Add: `x` must fit int32 while x64 is off, got 10995"):
+        ops.Add(large, 1)
+
+
 def test_static_arguments_take_concrete_arrays_and_refuse_traced_ones():
     x, axis = normal(2, 3), jnp.array([1])
     assert jax.jit(lambda x: ops.Sum(x, axis))(x).shape == (2,)

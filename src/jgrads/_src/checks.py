@@ -25,11 +25,22 @@ _running_op: ContextVar[str] = ContextVar("running_op", default="")
 
 
 def op(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a public op: errors name it, and its `name` argument becomes a named scope."""
-    position = list(inspect.signature(function).parameters).index("name")
+    """Marks a public op: errors name it, and its `name` argument becomes a named scope.
+
+    As in TensorFlow, passing None for an optional argument selects its default.
+    """
+    parameters = inspect.signature(function).parameters
+    defaults = {k: p.default for k, p in parameters.items() if p.default is not p.empty}
+    names = list(parameters)
+    position = names.index("name")
 
     @functools.wraps(function)
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+    def wrapper(*given: Any, **keywords: Any) -> R:
+        args: Any = [
+            defaults.get(k) if v is None else v for k, v in zip(names, given, strict=False)
+        ]
+        args += given[len(args) :]  # too many, which the call reports
+        kwargs: Any = {k: defaults.get(k) if v is None else v for k, v in keywords.items()}
         name = args[position] if len(args) > position else kwargs.get("name")
         token = _running_op.set(_running_op.get() or function.__name__)
         try:

@@ -64,10 +64,10 @@ def _read(argument: str, value: Any, allowed: DTypes) -> Any:
     return array
 
 
-def _fit_literal(argument: str, array: Any, dtype: np.dtype, owner: str) -> None:
-    if not array.size:
+def _fit(argument: str, array: Any, dtype: np.dtype, need: str) -> None:
+    """Requires that `array` converts to `dtype` with no change of kind and no wrapping."""
+    if not array.size or array.dtype == dtype:
         return
-    need = f"fit {dtype}, the dtype of `{owner}`"
     level = _level(array.dtype)
     if level > _level(dtype) or (level == 0 and not BOOL.allows(dtype)):
         raise checks.type_error(argument, need, f"a Python {_LITERALS[level][0].__name__}")
@@ -98,10 +98,10 @@ def operands(allowed: DTypes, /, **values: Tensor) -> tuple[jax.Array, ...]:
     if not allowed.allows(dtype):
         raise checks.type_error(owner, f"have {allowed.description}", dtype)
     for name, array in arrays.items():
-        if name not in typed:
-            _fit_literal(name, array, dtype, owner)
-        elif jax.dtypes.canonicalize_dtype(array.dtype) != dtype:
+        if name in typed and jax.dtypes.canonicalize_dtype(array.dtype) != dtype:
             raise checks.type_error(name, f"have the dtype of `{owner}`, {dtype}", array.dtype)
+        why = " while x64 is off" if name in (owner, *typed) else f", the dtype of `{owner}`"
+        _fit(name, array, dtype, f"fit {dtype}{why}")
     return tuple(jnp.asarray(array, dtype) for array in arrays.values())
 
 
