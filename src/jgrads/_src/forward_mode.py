@@ -1,0 +1,63 @@
+"""Forward mode for functions that contain `custom_vjp`, by transposing their backward pass."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def jvp(
+    fun: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """`jax.jvp`, for functions built from jgrads ops.
+
+    Returns `fun(*primals)` and its derivative along `tangents`, then the auxiliary output if
+    `has_aux`. `fun` must work in reverse mode, so it may not differentiate a `lax.while_loop`.
+    """
+    primals, tangents = jax.jvp(lambda *xs: xs, primals, tangents)  # JAX's checks of the pair
+    y, pushforward, *aux = _linearize(fun, primals, has_aux)
+    return y, pushforward(*tangents), *aux
+
+
+def jacfwd(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+) -> Callable[..., Any]:
+    """`jax.jacfwd`, for functions built from jgrads ops: the Jacobian, a column at a time."""
+    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+    columns = tuple(range(len(numbers))) if isinstance(argnums, Sequence) else 0
+
+    @functools.wraps(fun)
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        def of_chosen(*chosen: Any) -> Any:
+            merged = list(args)
+            for number, value in zip(numbers, chosen, strict=True):
+                merged[number] = value
+            return fun(*merged, **kwargs)
+
+        primals = [args[number] for number in numbers]
+        _, pushforward, *aux = _linearize(of_chosen, primals, has_aux)
+        zeros = jax.tree.map(jnp.zeros_like, primals)
+        result = jax.jacfwd(pushforward, columns, holomorphic=holomorphic)(*zeros)
+        return (result, *aux) if has_aux else result
+
+    return jacobian
+
+
+def _linearize(fun: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> tuple[Any, ...]:
+    """The output, the map from input tangents to its tangent, and any auxiliary output."""
+    y, pullback, *aux = jax.vjp(fun, *primals, has_aux=has_aux)  # type: ignore[call-overload]
+    # The pullback is linear, so any point will do but zero, where it may mask a derivative.
+    _, transposed = jax.vjp(pullback, jax.tree.map(_unit_cotangent, y))
+    return y, lambda *tangents: transposed(tangents)[0], *aux
+
+
+def _unit_cotangent(y: Any) -> Any:
+    if jnp.issubdtype(jax.typeof(y).dtype, jnp.inexact):
+        return jnp.ones_like(y)
+    return np.zeros(np.shape(y), jax.dtypes.float0)
