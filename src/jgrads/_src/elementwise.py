@@ -3,20 +3,39 @@
 A derivative is a function of the inputs, a constant number, or None for no gradient. A function
 that returns booleans selects the cotangent, which unlike a product keeps infinities from spreading.
 Formulas see float32 in place of half precision, and operands already broadcast to one shape.
+
+Higher orders differentiate the derivative. Where JAX's rules would cancel or overflow in doing so,
+write it with ops, or make it an `elementwise` core that states its own derivative.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 
 from jgrads._src import checks
 from jgrads._src.chain import Derivative, chain
-from jgrads._src.dtypes import INEXACT, NUMBER, DTypes, Tensor, operands, widen
+from jgrads._src.dtypes import INEXACT, INTEGER, NUMBER, DTypes, Tensor, operands, widen
 from jgrads._src.op import Differentiable, differentiable
 
 Slope = Derivative | float | None
+
+
+class Domain(NamedTuple):
+    """The values that an op's last operand may hold if it is an integer, which has no NaN."""
+
+    valid: Callable[[Any], Any]
+    need: str
+
+
+NONZERO = Domain(lambda v: v != 0, "be nonzero in an integer division")
+
+
+def check_domain(domain: Domain | None, argument: str, given: Tensor, result: jax.Array) -> None:
+    """Holds the operand as it was `given` to `domain`, if the op computed any integer from it."""
+    if domain and INTEGER.allows(result.dtype) and result.size:
+        checks.data(argument, given, *domain)
 
 
 class Unary(Protocol):
@@ -59,6 +78,13 @@ def _pullback(g: jax.Array, slope: Slope, xs: Sequence[jax.Array]) -> Callable[[
     return pullback
 
 
+def broadcastable(allowed: DTypes, /, **values: Tensor) -> tuple[jax.Array, ...]:
+    """`values` as arrays of one dtype, whose shapes broadcast."""
+    arrays = operands(allowed, **values)
+    checks.broadcast(**dict(zip(values, arrays, strict=True)))
+    return arrays
+
+
 def publish(function: Callable[..., Any], name: str, doc: str) -> Any:
     """Turns a function made by a factory into the public op `name`."""
     function.__name__ = function.__qualname__ = name
@@ -68,13 +94,21 @@ def publish(function: Callable[..., Any], name: str, doc: str) -> Any:
 
 
 def unary(
-    name: str, formula: Callable[..., Any], *, dx: Slope, dtypes: DTypes = INEXACT, doc: str
+    name: str,
+    formula: Callable[..., Any],
+    *,
+    dx: Slope,
+    dtypes: DTypes = INEXACT,
+    integers: Domain | None = None,
+    doc: str,
 ) -> Unary:
     """The op `name(x)`."""
     core = elementwise(formula, dx)
 
     def function(x: Tensor, name: str | None = None) -> jax.Array:
-        return core(*operands(dtypes, x=x))
+        result = core(*operands(dtypes, x=x))
+        check_domain(integers, "x", x, result)
+        return result
 
     return publish(function, name, doc)
 
@@ -86,14 +120,15 @@ def binary(
     dx: Slope,
     dy: Slope,
     dtypes: DTypes = NUMBER,
+    integers: Domain | None = None,
     doc: str,
 ) -> Binary:
     """The op `name(x, y)`, whose operands broadcast."""
     core = elementwise(formula, dx, dy)
 
     def function(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-        x, y = operands(dtypes, x=x, y=y)
-        checks.broadcast(x=x, y=y)
-        return core(x, y)
+        result = core(*broadcastable(dtypes, x=x, y=y))
+        check_domain(integers, "y", y, result)
+        return result
 
     return publish(function, name, doc)

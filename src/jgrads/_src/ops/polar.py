@@ -1,0 +1,57 @@
+"""The polar coordinates of a point, with derivatives that never square a coordinate."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, Tensor
+from jgrads._src.elementwise import broadcastable, elementwise
+from jgrads._src.kernels.elementary import bounded, divide
+
+
+def _normalized(x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """(x / s, y / s, s), for a constant s that brings the larger to ±1."""
+    x, y = bounded(x), bounded(y)
+    size = lax.stop_gradient(jnp.maximum(abs(x), abs(y)))
+    return divide(x, size), divide(y, size), size
+
+
+def _turn(x: jax.Array, y: jax.Array) -> jax.Array:
+    """x / (x² + y²): how fast the angle grows with y."""
+    x, y, size = _normalized(x, y)
+    return divide(x / (x * x + y * y), size)
+
+
+def _off_origin(value: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    return jnp.where((x == 0) & (y == 0), 0, value)
+
+
+def _cosine_formula(x: jax.Array, y: jax.Array) -> jax.Array:
+    a, b, _ = _normalized(x, y)
+    return _off_origin(divide(a, jnp.sqrt(a * a + b * b)), x, y)
+
+
+# x / √(x² + y²). The quotient rule would cancel near the x axis.
+_cosine = elementwise(
+    _cosine_formula,
+    lambda x, y: _off_origin(_cosine(y, x) * _turn(y, x), x, y),
+    lambda x, y: _off_origin(-_cosine(y, x) * _turn(x, y), x, y),
+)
+radius = elementwise(jnp.hypot, _cosine, lambda x, y: _cosine(y, x))
+angle = elementwise(jnp.arctan2, lambda y, x: _turn(x, y), lambda y, x: -_turn(y, x))
+
+
+def direction(z: jax.Array) -> jax.Array:
+    """z / |z|, and 0 at 0."""
+    return lax.complex(_cosine(z.real, z.imag), _cosine(z.imag, z.real))
+
+
+@op
+def Atan2(y: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
+    """The angle of the point (x, y), in [−π, π], with broadcasting.
+
+    On the negative x axis the sign of y, even of a zero, picks the side. The origin has no
+    derivative, and gives NaN.
+    """
+    return angle(*broadcastable(FLOAT, y=y, x=x))

@@ -1,0 +1,128 @@
+"""Circular and hyperbolic functions, their inverses, and the logistic function.
+
+On a branch cut, the sign of the zero part picks the side, for the value and for its derivatives.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jgrads._src.chain import Derivative
+from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.kernels import elementary
+from jgrads._src.kernels.elementary import bounded, reciprocal, shift, swap
+
+Sin = unary("Sin", elementary.sin, dx=lambda x: Cos(x), doc="The sine of x, in radians.")
+Cos = unary("Cos", elementary.cos, dx=lambda x: -Sin(x), doc="The cosine of x, in radians.")
+Sinh = unary("Sinh", elementary.sinh, dx=lambda x: Cosh(x), doc="(eˣ − e⁻ˣ) / 2.")
+Cosh = unary("Cosh", elementary.cosh, dx=lambda x: Sinh(x), doc="(eˣ + e⁻ˣ) / 2.")
+
+_sech_squared = elementwise(elementary.sech_squared, lambda x: -2 * Tanh(x) * _sech_squared(x))
+
+
+def _tan_slope(x: jax.Array) -> jax.Array:
+    # Away from the real axis the tangent saturates at ±i, and 1 + tan² cancels.
+    return _sech_squared(swap(x)).conj() if jnp.iscomplexobj(x) else 1 + jnp.square(jnp.tan(x))
+
+
+Tan = unary("Tan", elementary.tan, dx=_tan_slope, doc="The tangent of x, in radians.")
+Tanh = unary(
+    "Tanh",
+    elementary.tanh,
+    dx=_sech_squared,
+    doc="sinh(x) / cosh(x). The derivative stays accurate where the value has rounded to ±1.",
+)
+Sigmoid = unary(
+    "Sigmoid",
+    elementary.sigmoid,
+    dx=lambda x: _sech_squared(x / 2) / 4,
+    doc="1 / (1 + e⁻ˣ). The derivative stays accurate where the value has rounded to 1.",
+)
+
+
+def _inverse_slope(formula: Callable[..., jax.Array], factor: int, power: int) -> Derivative:
+    """The derivative s of an inverse function, given that s′ = factor · x · s^power.
+
+    Differentiating `formula` instead would cancel near 0 and overflow far from it.
+    """
+
+    def curvature(x: jax.Array) -> jax.Array:
+        s = slope(x)
+        return factor * (bounded(x) * s) * s ** (power - 1)
+
+    slope = elementwise(formula, curvature)
+    return slope
+
+
+def _asin_slope(x: jax.Array) -> jax.Array:
+    return lax.rsqrt(shift(-x, 1)) * lax.rsqrt(shift(x, 1))
+
+
+def _acosh_slope(x: jax.Array) -> jax.Array:
+    return lax.rsqrt(shift(x, -1)) * lax.rsqrt(shift(x, 1))
+
+
+def _atanh_slope(x: jax.Array) -> jax.Array:
+    return reciprocal(1 - x) * reciprocal(1 + x)
+
+
+def _asinh_slope(x: jax.Array) -> jax.Array:
+    if jnp.iscomplexobj(x):
+        return _asin_slope(swap(x)).conj()
+    return jnp.where(abs(x) > 2.0**30, 1 / abs(x), lax.rsqrt(1 + x * x))
+
+
+def _atan_slope(x: jax.Array) -> jax.Array:
+    return _atanh_slope(swap(x)).conj() if jnp.iscomplexobj(x) else 1 / (1 + x * x)
+
+
+Asin = unary(
+    "Asin",
+    elementary.asin,
+    dx=_inverse_slope(_asin_slope, factor=1, power=3),
+    doc="""The inverse sine, in [−π/2, π/2]. The derivative at ±1 is inf.
+
+    Beyond ±1 a real x gives NaN, and a complex one lies on a cut, whose side the sign of Im x picks.
+    """,
+)
+Acos = unary(
+    "Acos",
+    elementary.acos,
+    dx=_inverse_slope(lambda x: -_asin_slope(x), factor=1, power=3),
+    doc="The inverse cosine, in [0, π], with the cuts of `Asin`. The derivative at ±1 is −inf.",
+)
+Atan = unary(
+    "Atan",
+    elementary.atan,
+    dx=_inverse_slope(_atan_slope, factor=-2, power=2),
+    doc="""The inverse tangent, in [−π/2, π/2].
+
+    The cuts lie on the imaginary axis beyond ±i, where the sign of Re x picks the side.
+    """,
+)
+Asinh = unary(
+    "Asinh",
+    elementary.asinh,
+    dx=_inverse_slope(_asinh_slope, factor=-1, power=3),
+    doc="The inverse hyperbolic sine, log(x + √(x² + 1)), with the cuts of `Atan`.",
+)
+Acosh = unary(
+    "Acosh",
+    elementary.acosh,
+    dx=_inverse_slope(_acosh_slope, factor=-1, power=3),
+    doc="""The inverse hyperbolic cosine, log(x + √(x − 1)·√(x + 1)). The derivative at 1 is inf.
+
+    Below 1 a real x gives NaN, and a complex one lies on the cut, whose side the sign of Im x picks.
+    """,
+)
+Atanh = unary(
+    "Atanh",
+    elementary.atanh,
+    dx=_inverse_slope(_atanh_slope, factor=2, power=2),
+    doc="""The inverse hyperbolic tangent, ½·log((1 + x) / (1 − x)), with the cuts of `Asin`.
+
+    The derivative is 1 / (1 − x²): inf at ±1, and finite beyond them, where a real x gives NaN.
+    """,
+)

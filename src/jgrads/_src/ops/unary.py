@@ -1,0 +1,112 @@
+"""Signs, roundings, roots, exponentials and logarithms of one operand."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jgrads._src.checks import op
+from jgrads._src.dtypes import COMPLEX, FLOAT, NUMBER, REAL, Tensor, operands
+from jgrads._src.elementwise import NONZERO, Unary, elementwise, unary
+from jgrads._src.kernels import elementary
+from jgrads._src.ops.polar import direction
+
+Abs = unary(
+    "Abs",
+    jnp.abs,
+    dx=jnp.sign,
+    dtypes=REAL,
+    doc="|x|. The derivative at 0 is 0. For complex numbers there is `ComplexAbs`.",
+)
+Neg = unary("Neg", jnp.negative, dx=-1, dtypes=NUMBER, doc="−x.")
+
+_sign = elementwise(jnp.sign, None)
+
+
+@op
+def Sign(x: Tensor, name: str | None = None) -> jax.Array:
+    """x / |x|, and 0 at 0. NaN stays NaN.
+
+    The gradient is 0 for real x. A complex sign turns with x and has its true gradient, or 0 at 0.
+    """
+    (x,) = operands(NUMBER, x=x)
+    return direction(x) if COMPLEX.allows(x.dtype) else _sign(x)
+
+
+Floor = unary(
+    "Floor", jnp.floor, dx=None, dtypes=FLOAT, doc="The greatest integer ≤ x. The gradient is 0."
+)
+Ceil = unary(
+    "Ceil", jnp.ceil, dx=None, dtypes=FLOAT, doc="The least integer ≥ x. The gradient is 0."
+)
+Rint = unary(
+    "Rint",
+    jnp.round,
+    dx=None,
+    dtypes=FLOAT,
+    doc="The nearest integer, and the even one at a half. The gradient is 0.",
+)
+Round = unary(
+    "Round",
+    functools.partial(elementary.by_parts, jnp.round),
+    dx=None,
+    dtypes=NUMBER,
+    doc="The nearest integer, and the even one at a half, in each part. The gradient is 0.",
+)
+
+
+def _reciprocal_op(name: str) -> Unary:
+    return unary(
+        name,
+        elementary.reciprocal,
+        dx=lambda x: -Square(Reciprocal(x)),
+        dtypes=NUMBER,
+        integers=NONZERO,
+        doc="1 / x. The derivative at 0 is −inf. Integers truncate, and an integer 0 is an error.",
+    )
+
+
+Inv = _reciprocal_op("Inv")
+Reciprocal = _reciprocal_op("Reciprocal")
+Square = unary("Square", jnp.square, dx=lambda x: x + x, dtypes=NUMBER, doc="x².")
+
+
+def _rsqrt_slope(x: jax.Array) -> jax.Array:
+    root = Rsqrt(x)
+    return -0.5 * root * root * root
+
+
+Sqrt = unary(
+    "Sqrt",
+    elementary.sqrt,
+    dx=lambda x: 0.5 * Rsqrt(x),
+    doc="""√x. The derivative at 0 is inf, and both are NaN for real x < 0.
+
+    The complex root has its cut on the negative axis, where the sign of Im x picks the side.
+    """,
+)
+Rsqrt = unary(
+    "Rsqrt",
+    lax.rsqrt,
+    dx=_rsqrt_slope,
+    doc="1 / √x, with the cut of `Sqrt`. The derivative at 0 is −inf, and NaN for real x < 0.",
+)
+
+Exp = unary("Exp", jnp.exp, dx=jnp.exp, doc="eˣ.")
+Expm1 = unary("Expm1", jnp.expm1, dx=jnp.exp, doc="eˣ − 1, accurate near 0.")
+Log = unary(
+    "Log",
+    jnp.log,
+    dx=Reciprocal,
+    doc="""The natural logarithm. The derivative is 1 / x, even where real x < 0 gives NaN.
+
+    The complex logarithm has its cut on the negative axis, where the sign of Im x picks the side.
+    """,
+)
+Log1p = unary(
+    "Log1p",
+    elementary.log1p,
+    dx=lambda x: Reciprocal(1 + x),
+    doc="log(1 + x), accurate near 0. The derivative is 1 / (1 + x), even where real x < −1.",
+)
