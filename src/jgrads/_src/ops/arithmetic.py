@@ -1,11 +1,129 @@
-"""Elementwise arithmetic on two operands."""
+"""Sums, products, differences and extremes of operands, element by element."""
 
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
 import jax.numpy as jnp
+from jax import lax
 
-from jgrads._src.elementwise import binary
+from jgrads._src import checks
+from jgrads._src.chain import times
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, INEXACT, NUMBER, REAL, Tensor, operands, widen
+from jgrads._src.elementwise import Binary, binary, broadcastable
+from jgrads._src.op import differentiable, transparent
 
 Add = binary("Add", jnp.add, dx=1, dy=1, doc="x + y, with broadcasting.")
 AddV2 = binary("AddV2", jnp.add, dx=1, dy=1, doc="x + y, with broadcasting. The same as `Add`.")
+Sub = binary("Sub", jnp.subtract, dx=1, dy=-1, doc="x − y, with broadcasting.")
 Mul = binary(
     "Mul", jnp.multiply, dx=lambda x, y: y, dy=lambda x, y: x, doc="x · y, with broadcasting."
 )
+
+
+@op
+def AddN(inputs: Sequence[Tensor], name: str | None = None) -> jax.Array:
+    """The sum of a list of arrays of one shape. Half precision accumulates in float32."""
+    if not isinstance(inputs, Sequence) or isinstance(inputs, str):
+        raise checks.type_error("inputs", "be a list of arrays", type(inputs).__name__)
+    if not inputs:
+        raise checks.value_error("inputs", "hold at least one array", "none")
+    named = {f"inputs[{i}]": x for i, x in enumerate(inputs)}
+    terms = operands(NUMBER, **named)
+    for argument, term in zip(named, terms, strict=True):
+        checks.shape(argument, term, terms[0].shape, "that of `inputs[0]`")
+    return _add_n(*terms)
+
+
+@transparent
+def _add_n(*terms: jax.Array) -> jax.Array:
+    return functools.reduce(operator.add, map(widen, terms)).astype(terms[0].dtype)
+
+
+@_add_n.gradient
+def _add_n_gradient(g: jax.Array, _y: Any, *_terms: Any) -> list[jax.Array]:
+    return [g] * len(_terms)
+
+
+@op
+def MulNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x · y, but 0 where y is 0 even if x is infinite or NaN, with broadcasting.
+
+    Where y is 0, x gets no gradient even from an infinite cotangent. The derivative in y is x.
+    """
+    return _mul_no_nan(*broadcastable(INEXACT, x=x, y=y))
+
+
+@differentiable
+def _mul_no_nan(x: jax.Array, y: jax.Array) -> jax.Array:
+    return times(y, x).astype(x.dtype)
+
+
+@_mul_no_nan.gradient
+def _mul_no_nan_gradient(g: jax.Array, _z: Any, x: jax.Array, y: jax.Array) -> tuple[Any, Any]:
+    absorbed = jnp.broadcast_to(y == 0, g.shape) & ~jnp.isfinite(g)
+    return lambda: times(jnp.where(absorbed, 0, g), y), lambda: times(g, x)
+
+
+@op
+def SquaredDifference(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """|x − y|², with broadcasting. Complex operands give a complex array with no imaginary part."""
+    return _squared_difference(*broadcastable(NUMBER, x=x, y=y))
+
+
+def _difference(x: jax.Array, y: jax.Array) -> jax.Array:
+    return jnp.subtract(*jnp.broadcast_arrays(widen(x), widen(y)))
+
+
+@differentiable
+def _squared_difference(x: jax.Array, y: jax.Array) -> jax.Array:
+    d = _difference(x, y)
+    return (d.real**2 + d.imag**2 if jnp.iscomplexobj(d) else d * d).astype(x.dtype)
+
+
+@_squared_difference.gradient
+def _squared_difference_gradient(
+    g: jax.Array, _z: Any, x: jax.Array, y: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    dx = 2 * times(g.real.astype(g.dtype), _difference(x, y).conj())
+    return dx, -dx
+
+
+def _extreme_op(name: str, wins: Callable[[jax.Array, jax.Array], jax.Array], doc: str) -> Binary:
+    return binary(
+        name,
+        lambda x, y: jnp.where(wins(x, y) | (x != x), x, y),
+        dx=wins,
+        dy=lambda x, y: ~wins(x, y),
+        dtypes=REAL,
+        doc=f"""{doc}, with broadcasting. At a tie x takes the whole gradient.
+
+    If either is NaN so is the result, and y takes the gradient.
+    """,
+    )
+
+
+Maximum = _extreme_op("Maximum", operator.ge, "The greater of x and y")
+Minimum = _extreme_op("Minimum", operator.le, "The lesser of x and y")
+
+
+@op
+def NextAfter(x1: Tensor, x2: Tensor, name: str | None = None) -> jax.Array:
+    """The number next to x1 in its dtype, in the direction of x2, with broadcasting.
+
+    It counts as x1 moved by a constant: the derivative is 1 in x1 and 0 in x2.
+    """
+    return _next_after(*broadcastable(FLOAT, x1=x1, x2=x2))
+
+
+@differentiable
+def _next_after(x1: jax.Array, x2: jax.Array) -> jax.Array:
+    return lax.nextafter(*jnp.broadcast_arrays(x1, x2))
+
+
+@_next_after.gradient
+def _next_after_gradient(g: jax.Array, _y: Any, _x1: Any, _x2: Any) -> tuple[jax.Array, None]:
+    return g, None

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jgrads._src.chain import Derivative
 from jgrads._src.checks import op
 from jgrads._src.dtypes import FLOAT, Tensor
 from jgrads._src.elementwise import broadcastable, elementwise
@@ -33,7 +34,7 @@ def _cosine_formula(x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 # x / √(x² + y²). The quotient rule would cancel near the x axis.
-_cosine = elementwise(
+_cosine: Derivative = elementwise(
     _cosine_formula,
     lambda x, y: _off_origin(_cosine(y, x) * _turn(y, x), x, y),
     lambda x, y: _off_origin(-_cosine(y, x) * _turn(x, y), x, y),

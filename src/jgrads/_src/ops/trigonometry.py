@@ -10,16 +10,22 @@ import jax.numpy as jnp
 from jax import lax
 
 from jgrads._src.chain import Derivative
-from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.elementwise import Unary, elementwise, unary
 from jgrads._src.kernels import elementary
 from jgrads._src.kernels.elementary import bounded, reciprocal, shift, swap
+
+Cos: Unary
+Cosh: Unary
+Tanh: Unary
 
 Sin = unary("Sin", elementary.sin, dx=lambda x: Cos(x), doc="The sine of x, in radians.")
 Cos = unary("Cos", elementary.cos, dx=lambda x: -Sin(x), doc="The cosine of x, in radians.")
 Sinh = unary("Sinh", elementary.sinh, dx=lambda x: Cosh(x), doc="(eˣ − e⁻ˣ) / 2.")
 Cosh = unary("Cosh", elementary.cosh, dx=lambda x: Sinh(x), doc="(eˣ + e⁻ˣ) / 2.")
 
-_sech_squared = elementwise(elementary.sech_squared, lambda x: -2 * Tanh(x) * _sech_squared(x))
+_sech_squared: Derivative = elementwise(
+    elementary.sech_squared, lambda x: -2 * Tanh(x) * _sech_squared(x)
+)
 
 
 def _tan_slope(x: jax.Array) -> jax.Array:
@@ -84,7 +90,7 @@ Asin = unary(
     dx=_inverse_slope(_asin_slope, factor=1, power=3),
     doc="""The inverse sine, in [−π/2, π/2]. The derivative at ±1 is inf.
 
-    Beyond ±1 a real x gives NaN, and a complex one lies on a cut, whose side the sign of Im x picks.
+    Beyond ±1 a real x gives NaN. A complex one lies on a cut, and the sign of Im x picks the side.
     """,
 )
 Acos = unary(
@@ -114,7 +120,7 @@ Acosh = unary(
     dx=_inverse_slope(_acosh_slope, factor=-1, power=3),
     doc="""The inverse hyperbolic cosine, log(x + √(x − 1)·√(x + 1)). The derivative at 1 is inf.
 
-    Below 1 a real x gives NaN, and a complex one lies on the cut, whose side the sign of Im x picks.
+    Below 1 a real x gives NaN. A complex one is on the cut, and the sign of Im x picks the side.
     """,
 )
 Atanh = unary(

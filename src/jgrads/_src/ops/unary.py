@@ -12,6 +12,8 @@ from jgrads._src.elementwise import NONZERO, Unary, elementwise, unary
 from jgrads._src.kernels import elementary
 from jgrads._src.ops.polar import direction
 
+Rsqrt: Unary
+
 Abs = unary(
     "Abs",
     jnp.abs,

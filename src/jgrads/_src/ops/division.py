@@ -1,0 +1,110 @@
+"""Quotients and remainders.
+
+An integer division by 0 is an error: at once if the divisor is concrete, else under `checkify`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, INEXACT, INTEGER, NUMBER, REAL, Tensor, widen
+from jgrads._src.elementwise import NONZERO, Binary, binary, broadcastable, check_domain
+from jgrads._src.kernels.elementary import by_parts, divide
+from jgrads._src.op import differentiable
+from jgrads._src.ops.unary import Reciprocal
+
+Function = Callable[..., jax.Array]
+Div: Binary
+
+
+def _quotient_op(name: str, doc: str) -> Binary:
+    return binary(
+        name,
+        divide,
+        dx=lambda x, y: Reciprocal(y),
+        dy=lambda x, y: -Div(Div(x, y), y),  # y² could overflow
+        integers=NONZERO,
+        doc=doc,
+    )
+
+
+Div = _quotient_op(
+    "Div", "x / y, with broadcasting. Integers round toward zero, and an integer y = 0 is an error."
+)
+RealDiv = _quotient_op("RealDiv", "x / y, with broadcasting. The same as `Div`.")
+
+
+@op
+def DivNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x / y, with broadcasting. Where y is 0 the result is 0, and so is every derivative."""
+    x, y = broadcastable(INEXACT, x=x, y=y)
+    return jnp.where(y == 0, 0, Div(x, y))
+
+
+@op
+def Xdivy(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x / y, but 0 where x is 0, with broadcasting.
+
+    The derivatives are those of the quotient, at x = 0 too. If y is then 0 or NaN, they are all 0.
+    """
+    x, y = broadcastable(INEXACT, x=x, y=y)
+    return jnp.where(jnp.where(x == 0, (y == 0) | (y != y), False), 0, Div(x, y))
+
+
+@op
+def FloorDiv(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x / y rounded down, with broadcasting. The gradient is 0, and an integer y = 0 is an error.
+
+    Floats divide first, so FloorDiv(1, 0.1) is 10, where Python has 9. Complex parts round apart.
+    """
+    return _whole_division(x, y, integer=jnp.floor_divide, rounding=jnp.floor)
+
+
+@op
+def TruncateDiv(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x / y rounded toward zero, and otherwise like `FloorDiv`."""
+    return _whole_division(x, y, integer=lax.div, rounding=jnp.trunc)
+
+
+def _whole_division(x: Tensor, y: Tensor, *, integer: Function, rounding: Function) -> jax.Array:
+    result = _whole_quotient(*broadcastable(NUMBER, x=x, y=y), integer=integer, rounding=rounding)
+    check_domain(NONZERO, "y", y, result)
+    return result
+
+
+@differentiable
+def _whole_quotient(
+    x: jax.Array, y: jax.Array, *, integer: Function, rounding: Function
+) -> jax.Array:
+    x, y = jnp.broadcast_arrays(x, y)
+    if INTEGER.allows(x.dtype):
+        return integer(x, y)
+    quotient = divide(widen(x), widen(y))
+    if FLOAT.allows(x.dtype):
+        # The quotient that is rounded is the one that `Div` returns, in half precision too.
+        wide, narrow = jnp.finfo(quotient.dtype), jnp.finfo(x.dtype)
+        quotient = lax.reduce_precision(quotient, wide.nexp, narrow.nmant)
+    return by_parts(rounding, quotient).astype(x.dtype)
+
+
+@_whole_quotient.gradient
+def _whole_quotient_gradient(g: Any, _z: Any, *_xs: Any, **_static: Any) -> tuple[None, None]:
+    return None, None
+
+
+FloorMod = binary(
+    "FloorMod",
+    jnp.remainder,
+    dx=1,
+    dy=lambda x, y: -jnp.floor_divide(x, y),  # exact, unlike `FloorDiv`
+    dtypes=REAL,
+    integers=NONZERO,
+    doc="""The exact remainder x − ⌊x / y⌋·y, with the sign of y, and broadcasting.
+
+    The derivatives are 1 and −⌊x / y⌋, at the jumps too. An integer y = 0 is an error.
+    """,
+)

@@ -1,0 +1,102 @@
+"""Powers and weighted logarithms, whose derivatives take their limits where the base is 0."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src.chain import Derivative, chain
+from jgrads._src.dtypes import INEXACT, INTEGER
+from jgrads._src.elementwise import Domain, binary, elementwise
+from jgrads._src.kernels.elementary import log1p
+from jgrads._src.ops.division import Xdivy
+from jgrads._src.ops.unary import Log, Log1p
+
+
+def _power(x: jax.Array, y: jax.Array) -> jax.Array:
+    if INTEGER.allows(x.dtype):
+        return _integer_power(x, y)
+    if jnp.iscomplexobj(x):
+        return jnp.where(y == 0, 1, jnp.where((x == 0) & (y.real > 0), 0, x**y))
+    return x**y
+
+
+def _integer_power(x: jax.Array, y: jax.Array) -> jax.Array:
+    """Squares and multiplies over every bit of y. `jnp.power` reads only the lowest six."""
+    result = jnp.ones_like(x)
+    for bit in range(jnp.iinfo(y.dtype).bits):
+        result, x = jnp.where((y >> bit) & 1 == 1, result * x, result), x * x
+    return result
+
+
+@functools.cache
+def _term(k: int) -> Derivative:
+    """xʸ·logᵏ(x). Every derivative of a power is a sum of such terms."""
+
+    def formula(x: jax.Array, y: jax.Array) -> jax.Array:
+        power = _power(x, y)
+        if k == 0:
+            return power
+        # A power that vanishes outruns any logarithm, and a negative real has none.
+        vanishes = power == 0 if jnp.iscomplexobj(x) else (power == 0) | (x < 0)
+        return jnp.where(vanishes, 0, power * jnp.log(x) ** k)
+
+    return elementwise(formula, *(functools.partial(d, k) for d in (_by_base, _by_exponent)))
+
+
+def _by_base(k: int, x: jax.Array, y: jax.Array) -> jax.Array:
+    # The factor y stands as a cotangent, so that y = 0 cancels the pole of 1 / x at every order.
+    slope = chain(y, lambda x, y: _term(k)(x, y - 1), x, y)
+    return slope + k * _term(k - 1)(x, y - 1) if k else slope
+
+
+def _by_exponent(k: int, x: jax.Array, y: jax.Array) -> jax.Array:
+    return _term(k + 1)(x, y)
+
+
+Pow = binary(
+    "Pow",
+    _power,
+    dx=functools.partial(_by_base, 0),
+    dy=lambda x, y: jnp.where((x == 0) & (y.real <= 0), 0, _by_exponent(0, x, y)),
+    integers=Domain(lambda v: v >= 0, "be at least 0 in an integer power"),
+    doc="""xʸ, with broadcasting. 0⁰ is 1, and a complex power has the cut of `Log`.
+
+    At x = 0 the derivatives are their limits from above, so a polynomial is right at every order.
+    Where y has no derivative, at real x < 0 and at x = 0 with y ≤ 0, it gets 0.
+    Integer powers wrap around, and a negative integer y is an error.
+    """,
+)
+
+
+def _weighted(logarithm: Callable[[jax.Array], jax.Array]) -> Derivative:
+    def weighted_logarithm(x: jax.Array, y: jax.Array) -> jax.Array:
+        value = logarithm(y)
+        return x * jnp.where((x == 0) & ~jnp.isfinite(value), 0, value)
+
+    return weighted_logarithm
+
+
+Xlogy = binary(
+    "Xlogy",
+    _weighted(jnp.log),
+    dx=lambda x, y: Log(y),
+    dy=Xdivy,
+    dtypes=INEXACT,
+    doc="""x · log(y), but 0 where x is 0, with broadcasting.
+
+    The derivatives are log(y) and Xdivy(x, y), at x = 0 too: −inf and 0 if y is 0 as well.
+    """,
+)
+Xlog1py = binary(
+    "Xlog1py",
+    _weighted(log1p),
+    dx=lambda x, y: Log1p(y),
+    dy=lambda x, y: Xdivy(x, 1 + y),
+    dtypes=INEXACT,
+    doc="""x · log(1 + y), but 0 where x is 0, with broadcasting. It is accurate near y = 0.
+
+    The derivatives are log(1 + y) and Xdivy(x, 1 + y), at x = 0 too: −inf and 0 if y is −1 as well.
+    """,
+)

@@ -1,0 +1,83 @@
+"""TensorFlow's gradient ops for unary functions, which start from the function's output y.
+
+No rule here calls them, since a saturated output has lost its derivative's digits.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src import checks
+from jgrads._src.dtypes import INEXACT, Tensor, operands
+from jgrads._src.elementwise import elementwise, publish
+from jgrads._src.kernels.elementary import divide
+
+Formula = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+class Gradient(Protocol):
+    def __call__(self, y: Tensor, dy: Tensor, name: str | None = None) -> jax.Array: ...
+
+
+def _zero_with_dy(formula: Formula) -> Formula:
+    def masked(y: jax.Array, dy: jax.Array) -> jax.Array:
+        value = formula(y, dy)
+        return jnp.where((dy == 0) & ~jnp.isfinite(value), 0, value)
+
+    return masked
+
+
+def _gradient_op(name: str, formula: Formula, *, by_y: Formula, doc: str) -> Gradient:
+    """The op `name(y, dy)`, from a `formula` that is linear in dy, and its derivative in y."""
+    core = elementwise(
+        _zero_with_dy(formula), _zero_with_dy(by_y), lambda y, dy: formula(y, jnp.ones_like(dy))
+    )
+
+    def function(y: Tensor, dy: Tensor, name: str | None = None) -> jax.Array:
+        y, dy = operands(INEXACT, y=y, dy=dy)
+        checks.shape("dy", dy, y.shape, "that of `y`")
+        return core(y.conj(), dy)
+
+    notes = (
+        "It is 0 wherever dy is. A complex y is conjugated first, as in TensorFlow's convention."
+    )
+    return publish(function, name, f"{doc}\n\n{notes}")
+
+
+def _reciprocal_gradient_op(name: str) -> Gradient:
+    return _gradient_op(
+        name,
+        lambda y, dy: -dy * y * y,
+        by_y=lambda y, dy: -2 * dy * y,
+        doc="−dy · y²: the gradient of y = 1 / x.",
+    )
+
+
+InvGrad = _reciprocal_gradient_op("InvGrad")
+ReciprocalGrad = _reciprocal_gradient_op("ReciprocalGrad")
+SqrtGrad = _gradient_op(
+    "SqrtGrad",
+    lambda y, dy: divide(dy / 2, y),
+    by_y=lambda y, dy: divide(divide(-dy / 2, y), y),
+    doc="dy / (2y): the gradient of y = √x.",
+)
+RsqrtGrad = _gradient_op(
+    "RsqrtGrad",
+    lambda y, dy: -0.5 * dy * y * y * y,
+    by_y=lambda y, dy: -1.5 * dy * y * y,
+    doc="−dy · y³ / 2: the gradient of y = 1 / √x.",
+)
+TanhGrad = _gradient_op(
+    "TanhGrad",
+    lambda y, dy: dy * (1 - y) * (1 + y),
+    by_y=lambda y, dy: -2 * dy * y,
+    doc="dy · (1 − y²): the gradient of y = tanh(x).",
+)
+SigmoidGrad = _gradient_op(
+    "SigmoidGrad",
+    lambda y, dy: dy * y * (1 - y),
+    by_y=lambda y, dy: dy * (1 - 2 * y),
+    doc="dy · y · (1 − y): the gradient of y = 1 / (1 + e⁻ˣ).",
+)
