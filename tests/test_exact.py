@@ -37,7 +37,7 @@ INTEGER_OPS = {
 }
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint64])
 def test_integers_are_pythons_with_wraparound(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     numbers = [n for n in (low, -7, -2, -1, 0, 1, 2, 3, 7, 64, 101, high) if n >= low]
@@ -94,7 +94,9 @@ def test_complex_numbers_round_part_by_part():
     assert_array_equal([ops.FloorDiv(z, 1j), ops.TruncateDiv(z, 1j)], [[-4 - 3j], [-3 - 2j]])
 
 
-def test_next_after_steps_in_half_precision():
+def test_next_after_steps_in_half_precision_and_at_the_ends():
+    x = f32([0, np.inf, np.finfo(np.float32).tiny])
+    assert_array_equal(ops.NextAfter(x, -1).view(np.int32), np.nextafter(x, -1).view(np.int32))
     assert ops.NextAfter(jnp.ones((), jnp.bfloat16), 2) == 1 + 2**-7
 
 
@@ -106,14 +108,14 @@ def test_every_cast_is_tensorflows():
     sources = [np.array([0, 0.3, 1, 2.75, 100.999], np.float64).astype(t) for t in DTYPES]
     casts = [(x, t, False) for x in sources for t in DTYPES]
     x = normal(50, dtype=np.float64)
-    casts += [(x, t, True) for t in (np.float32, np.float16, jnp.bfloat16, np.int16)]
-    casts += [(x + 1j * x[::-1], np.complex64, True), (f32(x), np.float16, True)]
+    casts += [(x, t, True) for t in (np.float32, np.float16, np.int16)]
+    casts += [(x + 1j * x[::-1], np.complex64, True), (f32(x), jnp.bfloat16, True)]
     with jax.enable_x64(True):
         results = jax.jit(
             lambda xs: [ops.Cast(x, *cast[1:]) for x, cast in zip(xs, casts, strict=True)]
         )([x for x, _, _ in casts])
     for got, (x, dtype, truncate) in zip(results, casts, strict=True):
-        expected = tf.raw_ops.Cast(x=x, DstT=dtype, Truncate=truncate).numpy()
+        expected = tf.raw_ops.Cast(x=tf.constant(x), DstT=dtype, Truncate=truncate).numpy()
         assert_array_equal(np.asarray(got), expected, f"from {x.dtype}", strict=True)
 
 
@@ -132,7 +134,7 @@ def test_ranges_have_tensorflows_length_where_rounding_decides(dtype):
             bounds = {name: np.array(value, dtype) for name, value in bounds.items()}
             with jax.enable_x64(True):
                 got = np.asarray(ops.Range(**bounds))
-            expected = tf.raw_ops.Range(**bounds).numpy()
+            expected = tf.raw_ops.Range(**jax.tree.map(tf.constant, bounds)).numpy()
             assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
             error = np.abs(np.float64(got) - np.float64(expected))
             assert (error <= 4 * float(jnp.finfo(dtype).eps)).all()

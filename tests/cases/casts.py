@@ -92,6 +92,17 @@ KNOWN = [
         [2 - 2**-7, 2**-7 - 2, np.nan, np.inf],
     ),
     Known(
+        "Cast of a float64 1.9999 to bfloat16, with Truncate",
+        cast(np.float64([1.9999]), jnp.bfloat16, Truncate=True),
+        [2 - 2**-7],
+        tensorflow=[2],
+    ),
+    Known(
+        "Atan2 on both sides of its cut",
+        lambda lib: lib.ops.Atan2(y=f32([0, -0.0]), x=f32(-1)),
+        [np.pi, -np.pi],
+    ),
+    Known(
         "A cast through an integer stops the gradient",
         lambda lib: lib.grad(
             lambda x: lib.ops.Cast(x=lib.ops.Cast(x=x, DstT=np.int32), DstT=np.float32) + x, [2.5]

@@ -121,7 +121,11 @@ def NextAfter(x1: Tensor, x2: Tensor, name: str | None = None) -> jax.Array:
 
 @differentiable
 def _next_after(x1: jax.Array, x2: jax.Array) -> jax.Array:
-    return lax.nextafter(*jnp.broadcast_arrays(x1, x2))
+    x1, x2 = jnp.broadcast_arrays(x1, x2)
+    y = lax.nextafter(*lax.stop_gradient((x1, x2)))
+    # JAX cannot differentiate `nextafter`, so x1 rejoins as a zero, unless that would flush y.
+    rejoins = jnp.isfinite(x1) & (abs(y) >= jnp.finfo(y.dtype).tiny)
+    return jnp.where(rejoins, y + (x1 - lax.stop_gradient(x1)), y)
 
 
 @_next_after.gradient

@@ -55,11 +55,16 @@ def _by_exponent(k: int, x: jax.Array, y: jax.Array) -> jax.Array:
     return _term(k + 1)(x, y)
 
 
+def _exponent_slope(x: jax.Array, y: jax.Array) -> jax.Array:
+    undefined = (x == 0) & (y.real <= 0)
+    return jnp.where(undefined if jnp.iscomplexobj(x) else undefined | (x < 0), 0, _term(1)(x, y))
+
+
 Pow = binary(
     "Pow",
     _power,
     dx=functools.partial(_by_base, 0),
-    dy=lambda x, y: jnp.where((x == 0) & (y.real <= 0), 0, _by_exponent(0, x, y)),
+    dy=_exponent_slope,
     integers=Domain(lambda v: v >= 0, "be at least 0 in an integer power"),
     doc="""xʸ, with broadcasting. 0⁰ is 1, and a complex power has the cut of `Log`.
 

@@ -14,9 +14,14 @@ from jgrads._src.ops.polar import direction
 
 Rsqrt: Unary
 
+
+def _absolute(x: jax.Array) -> jax.Array:
+    return jnp.where(x == 0, lax.stop_gradient(abs(x)), abs(x))  # JAX's own slope at 0 is 1
+
+
 Abs = unary(
     "Abs",
-    jnp.abs,
+    _absolute,
     dx=jnp.sign,
     dtypes=REAL,
     doc="|x|. The derivative at 0 is 0. For complex numbers there is `ComplexAbs`.",
