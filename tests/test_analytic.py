@@ -15,7 +15,7 @@ import pytest
 from jgrads import raw_ops as ops
 
 mp = mpmath.mp.clone()
-mp.dps = 320
+mp.dps = 280
 NUDGE = mp.mpf("1e-60")  # what a zero part of a complex number stands for, with its sign
 STEP = mp.mpf("1e-80")  # of finite differences, which must not cross a cut
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
@@ -29,11 +29,16 @@ def exact(x):
 
 def oracle(f, *columns):
     """A row for each derivative of `f` up to the second, in the order of `derivatives`."""
-    axes = range(len(columns))
-    paths = [path for n in range(3) for path in itertools.product(axes, repeat=n)]
-    orders = [[path.count(axis) for axis in axes] for path in paths]
     points = [[exact(x) for x in point] for point in zip(*columns, strict=True)]
-    return np.array([[complex(mp.diff(f, p, n, h=STEP)) for p in points] for n in orders])
+
+    def difference(point, path):
+        if not path:
+            return f(*point)
+        up, down = ([x + h * (i == path[0]) for i, x in enumerate(point)] for h in (STEP, -STEP))
+        return (difference(up, path[1:]) - difference(down, path[1:])) / (2 * STEP)
+
+    paths = [path for n in range(3) for path in itertools.product(range(len(columns)), repeat=n)]
+    return np.array([[complex(difference(point, path)) for point in points] for path in paths])
 
 
 def derivatives(op, *xs):

@@ -101,7 +101,7 @@ KNOWN = [
         tensorflow=[4096],
     ),
     Known(
-        "Complex Sqrt below its cut, at −4 − 0i",
+        "Sqrt(−4 − 0i), below the cut. TensorFlow agrees where its kernel is vectorized",
         lambda lib: lib.ops.Sqrt(x=np.complex64([complex(-4, -0.0)])),
         [complex(0, -2)],
         tensorflow=[2j],

@@ -114,6 +114,7 @@ def _log1p(z: jax.Array) -> jax.Array:
 
 
 def _atanh(z: jax.Array) -> jax.Array:
+    # JAX's formula squares the distance to ±1, which underflows.
     by_logs = by_parts(lambda part: part / 2, jnp.log(shift(z, 1)) - jnp.log(shift(-z, 1)))
     near_pole = (abs(abs(z.real) - 1) < 0.25) & (abs(z.imag) < 0.25)
     return jnp.where(near_pole, by_logs, _mirrored(jnp.arctanh)(z))
@@ -122,7 +123,7 @@ def _atanh(z: jax.Array) -> jax.Array:
 def _sigmoid(z: jax.Array) -> jax.Array:
     left = z.real < 0
     decay = jnp.exp(jnp.where(left, z, -z))
-    near_poles = jnp.exp(z / 2) / (2 * _cosh(z / 2))
+    near_poles = jnp.exp(z / 2) / (2 * _cosh(z / 2))  # where 1 + decay cancels
     return jnp.where(abs(z.real) < 1, near_poles, jnp.where(left, decay, 1) / (1 + decay))
 
 

@@ -18,7 +18,7 @@ from jgrads._src.op import differentiable
 from jgrads._src.ops.unary import Reciprocal
 
 Function = Callable[..., jax.Array]
-Div: Binary
+Div: Binary  # declared first, for its own derivative
 
 
 def _quotient_op(name: str, doc: str) -> Binary:
@@ -52,7 +52,8 @@ def Xdivy(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     The derivatives are those of the quotient, at x = 0 too. If y is then 0 or NaN, they are all 0.
     """
     x, y = broadcastable(INEXACT, x=x, y=y)
-    return jnp.where(jnp.where(x == 0, (y == 0) | (y != y), False), 0, Div(x, y))
+    x_zero, y_invalid = jnp.broadcast_arrays(x == 0, (y == 0) | (y != y))
+    return jnp.where(x_zero & y_invalid, 0, Div(x, y))
 
 
 @op

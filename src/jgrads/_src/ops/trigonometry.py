@@ -14,6 +14,7 @@ from jgrads._src.elementwise import Unary, elementwise, unary
 from jgrads._src.kernels import elementary
 from jgrads._src.kernels.elementary import bounded, reciprocal, shift, swap
 
+# Declared first, for the derivatives that refer to them.
 Cos: Unary
 Cosh: Unary
 Tanh: Unary

@@ -12,7 +12,7 @@ from jgrads._src.elementwise import NONZERO, Unary, elementwise, unary
 from jgrads._src.kernels import elementary
 from jgrads._src.ops.polar import direction
 
-Rsqrt: Unary
+Rsqrt: Unary  # declared first, for the derivatives that refer to it
 
 
 def _absolute(x: jax.Array) -> jax.Array:
