@@ -88,7 +88,7 @@ NEAR = plane(PARTS, PARTS)
 EVERYWHERE = np.concatenate([NEAR, plane(signed(0, 1e25, 3e38), signed(0, 1e25, 3e38))])
 
 ANALYTIC = {
-    "Reciprocal": (lambda x: 1 / x, LINE, EVERYWHERE),
+    "Reciprocal": (lambda x: 1 / x, LINE[LINE != 0], EVERYWHERE),
     "Square": (lambda x: x * x, LINE, NEAR),
     "Sqrt": (mp.sqrt, POSITIVE, EVERYWHERE),
     "Rsqrt": (lambda x: 1 / mp.sqrt(x), POSITIVE, EVERYWHERE),
@@ -174,6 +174,7 @@ def test_two_operands(name):
 
 INF = np.inf
 LIMITS = {  # x: value, first and second derivative
+    "Reciprocal": {0: (INF, -INF, INF), INF: (0, 0, 0)},
     "Sqrt": {0: (0, INF, -INF), INF: (INF, 0, 0)},
     "Rsqrt": {0: (INF, -INF, INF), INF: (0, 0, 0)},
     "Log": {0: (-INF, INF, -INF), INF: (INF, 0, 0)},

@@ -33,16 +33,22 @@ BAD = [
     Bad("LinSpace", {"start": np.int32(0), "stop": 1, "num": 2}, "start", ("int32",), TypeError),
 ]
 
+
+def float_range(start, limit, delta):
+    def compute(lib):
+        with jax.ensure_compile_time_eval():  # TensorFlow reads anything but a tensor as int32
+            bounds = [lib.array(value) for value in (start, limit, delta)]
+        return lib.ops.Range(start=bounds[0], limit=bounds[1], delta=bounds[2])
+
+    return compute
+
+
 KNOWN = [
-    Known(
-        "Range(1, 1.3, 0.1)",
-        lambda lib: lib.ops.Range(start=f32(1), limit=f32(1.3), delta=f32(0.1)),
-        [1, 1.1, 1.2],
-    ),
+    Known("Range(1, 1.3, 0.1)", float_range(1, 1.3, 0.1), [1, 1.1, 1.2]),
     Known("An empty Range", lambda lib: lib.ops.Range(start=1, limit=1, delta=-1), []),
     Known(
         "Range(−3e38, 3e38, 2.5e38)",
-        lambda lib: lib.ops.Range(start=f32(-3e38), limit=f32(3e38), delta=f32(2.5e38)),
+        float_range(-3e38, 3e38, 2.5e38),
         [-3e38, -5e37, 2e38],
         tensorflow="error",
     ),
