@@ -9,13 +9,21 @@ def BiasAdd(value, bias, data_format="NHWC"):
     return value + bias if data_format == "NHWC" else from_last(to_last(value, "NC") + bias, "NC")
 
 
-NAIVE = {"BiasAdd": BiasAdd}
+def BiasAddGrad(out_backprop, data_format="NHWC"):
+    g = out_backprop if data_format == "NHWC" else to_last(out_backprop, "NC")
+    return g.sum(range(g.ndim - 1))
+
+
+NAIVE = {"BiasAdd": BiasAdd, "BiasAddV1": BiasAdd, "BiasAddGrad": BiasAddGrad}
 
 CASES = [
     Case("BiasAdd", {"value": normal(2, 3, 4), "bias": normal(4)}),
     Case("BiasAdd", {"value": normal(2, 3, 3, 3), "bias": normal(3)}, {"data_format": "NCHW"}),
     Case("BiasAdd", {"value": normal(2, 3), "bias": normal(3)}, {"data_format": "NCHW"}),
     Case("BiasAdd", {"value": normal(0, 3), "bias": normal(3)}),
+    Case("BiasAddV1", {"value": normal(2, 3, 4), "bias": normal(4)}),
+    Case("BiasAddGrad", {"out_backprop": normal(2, 3, 4)}),
+    Case("BiasAddGrad", {"out_backprop": normal(2, 3, 4, 2)}, {"data_format": "NCHW"}),
 ]
 
 BAD = [
@@ -23,6 +31,8 @@ BAD = [
     Bad("BiasAdd", {"value": normal(2, 3), "bias": normal(1, 3)}, "bias"),
     Bad("BiasAdd", {"value": normal(3), "bias": normal(3)}, "value", ("rank 2 or more",)),
     Bad("BiasAdd", {"value": normal(2, 3), "bias": normal(3), "data_format": "CN"}, "data_format"),
+    Bad("BiasAddV1", {"value": normal(2, 3), "bias": normal(1)}, "bias", ("(3,)", "(1,)")),
+    Bad("BiasAddGrad", {"out_backprop": normal(3)}, "out_backprop", ("rank 2 or more",)),
 ]
 
 KNOWN = [
@@ -34,5 +44,14 @@ KNOWN = [
         ),
         [600],
         tensorflow=[256],
+    ),
+    Known(
+        "BiasAddGrad of 600 bfloat16 ones",
+        lambda lib: lib.ops.BiasAddGrad(out_backprop=np.ones((600, 1), jnp.bfloat16)),
+        [600],
+        tensorflow=[256],
+    ),
+    Known(
+        "BiasAddGrad of no rows", lambda lib: lib.ops.BiasAddGrad(out_backprop=normal(0, 2)), [0, 0]
     ),
 ]

@@ -1,5 +1,6 @@
 """Activation functions and their gradient ops."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,13 +8,20 @@ import jax.numpy as jnp
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import REAL, Tensor, operands
-from jgrads._src.op import differentiable, transparent
+from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, operands, widen
+from jgrads._src.elementwise import elementwise
+from jgrads._src.op import Differentiable, differentiable, transparent
+
+Core = Differentiable[..., jax.Array]
+Formula = Callable[[jax.Array], jax.Array]
+
+_SELU_SCALE = 1.0507009873554804934
+_SELU_ALPHA = 1.6732632423543772848
 
 
-def _gradient_operands(**values: Tensor) -> tuple[jax.Array, jax.Array]:
+def _gradient_operands(dtypes: DTypes, **values: Tensor) -> tuple[jax.Array, jax.Array]:
     """The two operands of an activation's gradient op, which do not broadcast."""
-    g, x = operands(REAL, **values)
+    g, x = operands(dtypes, **values)
     first, second = values
     checks.shape(second, x, g.shape, f"that of `{first}`")
     return g, x
@@ -22,50 +30,202 @@ def _gradient_operands(**values: Tensor) -> tuple[jax.Array, jax.Array]:
 @op
 def Relu(features: Tensor, name: str | None = None) -> jax.Array:
     """max(features, 0). The derivative at 0 is 0, and NaN stays NaN."""
-    return _rectify(*operands(REAL, features=features), ceiling=None)
+    return rectify(*operands(REAL, features=features), ceiling=None)
 
 
 @op
 def Relu6(features: Tensor, name: str | None = None) -> jax.Array:
     """min(max(features, 0), 6). The derivative at 0 and at 6 is 0, and NaN stays NaN."""
-    return _rectify(*operands(REAL, features=features), ceiling=6)
+    return rectify(*operands(REAL, features=features), ceiling=6)
 
 
 @op
 def ReluGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
     """`gradients` where features > 0, else 0. `features` is Relu's input or its output."""
-    return _gate(*_gradient_operands(gradients=gradients, features=features), ceiling=None)
+    return gate(*_gradient_operands(REAL, gradients=gradients, features=features), ceiling=None)
 
 
 @op
 def Relu6Grad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
     """`gradients` where 0 < features < 6, else 0. `features` is Relu6's input or its output."""
-    return _gate(*_gradient_operands(gradients=gradients, features=features), ceiling=6)
+    return gate(*_gradient_operands(REAL, gradients=gradients, features=features), ceiling=6)
 
 
 @differentiable
-def _rectify(x: jax.Array, *, ceiling: int | None) -> jax.Array:
+def rectify(x: jax.Array, *, ceiling: int | None) -> jax.Array:
     # Unlike `maximum`, which splits a tie, a selection has derivative 0 at the kink.
     y = jnp.where(x <= 0, 0, x)
     return y if ceiling is None else jnp.where(x >= ceiling, ceiling, y)
 
 
-@_rectify.gradient
+@rectify.gradient
 def _rectify_gradient(
     g: jax.Array, y: jax.Array, _x: Any, *, ceiling: int | None
 ) -> tuple[jax.Array]:
-    return (_gate(g, y, ceiling=ceiling),)
+    return (gate(g, y, ceiling=ceiling),)
 
 
 @transparent
-def _gate(g: jax.Array, x: jax.Array, *, ceiling: int | None) -> jax.Array:
+def gate(g: jax.Array, x: jax.Array, *, ceiling: int | None) -> jax.Array:
     closed = x <= 0 if ceiling is None else (x <= 0) | (x >= ceiling)
     # Where x is NaN the result is g·0, as in TensorFlow, so a NaN in `g` still shows.
     return jnp.where(closed, 0, jnp.where(x != x, g * 0, g))
 
 
-@_gate.gradient
+@gate.gradient
 def _gate_gradient(
     g: jax.Array, _y: Any, _g: Any, x: jax.Array, *, ceiling: int | None
 ) -> tuple[jax.Array, None]:
-    return _gate(g, x, ceiling=ceiling), None
+    return gate(g, x, ceiling=ceiling), None
+
+
+@op
+def LeakyRelu(features: Tensor, alpha: float = 0.2, name: str | None = None) -> jax.Array:
+    """`features` where they are positive, else alpha·features. The derivative at 0 is `alpha`."""
+    (x,) = operands(FLOAT, features=features)
+    return _leak(x, x, alpha=checks.number("alpha", alpha))
+
+
+@op
+def LeakyReluGrad(
+    gradients: Tensor, features: Tensor, alpha: float = 0.2, name: str | None = None
+) -> jax.Array:
+    """`gradients` where features > 0, else alpha·gradients. `features` is LeakyRelu's input."""
+    g, x = _gradient_operands(FLOAT, gradients=gradients, features=features)
+    return _leak(g, x, alpha=checks.number("alpha", alpha))
+
+
+@transparent
+def _leak(g: jax.Array, x: jax.Array, *, alpha: float) -> jax.Array:
+    return jnp.where(x > 0, g, (widen(g) * alpha).astype(g.dtype))
+
+
+@_leak.gradient
+def _leak_gradient(
+    g: jax.Array, _y: Any, _g: Any, x: jax.Array, *, alpha: float
+) -> tuple[jax.Array, None]:
+    return _leak(g, x, alpha=alpha), None
+
+
+@op
+def Elu(features: Tensor, name: str | None = None) -> jax.Array:
+    """eˣ − 1 for x < 0, else x. At 0, derivatives of every order are those from the left: 1.
+
+    The derivative is computed from x, so it stays accurate where the output has rounded to −1.
+    """
+    return _elu(*operands(FLOAT, features=features))
+
+
+@op
+def EluGrad(gradients: Tensor, outputs: Tensor, name: str | None = None) -> jax.Array:
+    """gradients·(outputs + 1) where Elu's `outputs` are negative, else `gradients`."""
+    return _elu_grad(*_gradient_operands(FLOAT, gradients=gradients, outputs=outputs))
+
+
+@op
+def Selu(features: Tensor, name: str | None = None) -> jax.Array:
+    """λα(eˣ − 1) for x < 0, else λx, where λ ≈ 1.0507 and α ≈ 1.6733.
+
+    At 0, derivatives of every order are those from the right, so the first is λ. The derivative is
+    computed from x, so it stays accurate where the output has rounded to −λα.
+    """
+    return _selu(*operands(FLOAT, features=features))
+
+
+@op
+def SeluGrad(gradients: Tensor, outputs: Tensor, name: str | None = None) -> jax.Array:
+    """gradients·(outputs + λα) where Selu's `outputs` are negative, else λ·gradients."""
+    return _selu_grad(*_gradient_operands(FLOAT, gradients=gradients, outputs=outputs))
+
+
+def _exponential_unit(left: float, right: float, is_linear: Formula) -> tuple[Core, Core]:
+    """right·x where `is_linear`, else left·(eˣ − 1); and its gradient op, which reads outputs."""
+
+    def exponent(x: jax.Array) -> jax.Array:
+        return jnp.where(is_linear(x), 0, x)
+
+    def exponential_unit(x: jax.Array) -> jax.Array:
+        return jnp.where(is_linear(x), right * x, left * jnp.expm1(exponent(x)))
+
+    def slope(x: jax.Array) -> jax.Array:
+        return jnp.where(is_linear(x), right, left * jnp.exp(exponent(x)))
+
+    def slope_at_output(y: jax.Array) -> jax.Array:
+        return jnp.where(y < 0, y + left, right)
+
+    return elementwise(exponential_unit, slope), _gradient_core(slope_at_output)
+
+
+def _gradient_core(slope: Formula) -> Core:
+    """g·slope(x), for a `slope` that JAX's forward mode differentiates rightly."""
+
+    def gradient(g: jax.Array, x: jax.Array) -> jax.Array:
+        return g * slope(x)
+
+    return elementwise(
+        gradient,
+        lambda g, x: slope(x),
+        lambda g, x: g * jax.jvp(slope, (x,), (jnp.ones_like(x),))[1],
+    )
+
+
+_elu, _elu_grad = _exponential_unit(1.0, 1.0, lambda x: x > 0)
+_selu, _selu_grad = _exponential_unit(_SELU_SCALE * _SELU_ALPHA, _SELU_SCALE, lambda x: x >= 0)
+
+
+@op
+def Softplus(features: Tensor, name: str | None = None) -> jax.Array:
+    """log(1 + eˣ). It and its derivatives of every order are accurate in both tails."""
+    return _softplus(*operands(FLOAT, features=features))
+
+
+@op
+def SoftplusGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
+    """gradients / (1 + e⁻ˣ), where x is `features`, Softplus's input."""
+    return _softplus_grad(*_gradient_operands(FLOAT, gradients=gradients, features=features))
+
+
+def _decay(x: jax.Array) -> jax.Array:
+    """exp(−|x|). It differentiates as eˣ at 0, so a formula that branches on x > 0 is smooth."""
+    return jnp.exp(jnp.where(x > 0, -x, x))
+
+
+def _log1p_exp(x: jax.Array) -> jax.Array:
+    return jnp.where(x > 0, x, 0) + jnp.log1p(_decay(x))
+
+
+def _logistic(x: jax.Array) -> jax.Array:
+    return jnp.where(x > 0, 1, _decay(x)) / (1 + _decay(x))
+
+
+_softplus, _softplus_grad = elementwise(_log1p_exp, _logistic), _gradient_core(_logistic)
+
+
+@op
+def Softsign(features: Tensor, name: str | None = None) -> jax.Array:
+    """x / (1 + |x|), and ±1 at ±inf. At 0 the derivative is 1, and all higher ones are 0."""
+    return _softsign(*operands(FLOAT, features=features))
+
+
+@op
+def SoftsignGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
+    """gradients / (1 + |x|)², where x is `features`, Softsign's input."""
+    return _softsign_grad(*_gradient_operands(FLOAT, gradients=gradients, features=features))
+
+
+def _magnitude(x: jax.Array) -> jax.Array:
+    """|x|, with derivative 0 at 0, where that of `jnp.abs` is 1."""
+    return x * jnp.sign(x)
+
+
+def _squash(x: jax.Array) -> jax.Array:
+    # The quotient rounds to ±1 long before this bound, and infinities would make it NaN.
+    x = jnp.clip(x, -(2.0**60), 2.0**60)
+    return x / (1 + _magnitude(x))
+
+
+def _squash_slope(x: jax.Array) -> jax.Array:
+    return (1 + _magnitude(x)) ** -2
+
+
+_softsign, _softsign_grad = elementwise(_squash, _squash_slope), _gradient_core(_squash_slope)

@@ -1,15 +1,24 @@
-"""Adding a bias along the channel axis."""
+"""Adding a bias along the channel axis, and its gradient op."""
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import NUMBER, Tensor, operands
+from jgrads._src.dtypes import NUMBER, Tensor, accumulator, operands
 from jgrads._src.elementwise import elementwise
+from jgrads._src.op import transparent
 from jgrads._src.shapes import along
 
 _add = elementwise(jnp.add, 1, 1)
+
+
+def _channel_axis(argument: str, x: jax.Array, data_format: str) -> int:
+    data_format = checks.choice("data_format", data_format, ("NHWC", "NCHW"))
+    checks.min_rank(argument, x, 2)
+    return 1 if data_format == "NCHW" else x.ndim - 1
 
 
 @op
@@ -22,7 +31,32 @@ def BiasAdd(
     one entry for each.
     """
     value, bias = operands(NUMBER, value=value, bias=bias)
-    axis = 1 if checks.choice("data_format", data_format, ("NHWC", "NCHW")) == "NCHW" else -1
-    checks.min_rank("value", value, 2)
+    axis = _channel_axis("value", value, data_format)
     checks.shape("bias", bias, [value.shape[axis]], f"the channels of `value`, {value.shape}")
     return _add(value, along(bias, axis, value.ndim))
+
+
+@op
+def BiasAddV1(value: Tensor, bias: Tensor, name: str | None = None) -> jax.Array:
+    """`BiasAdd` along the last axis."""
+    return BiasAdd(value, bias)
+
+
+@op
+def BiasAddGrad(
+    out_backprop: Tensor, data_format: str = "NHWC", name: str | None = None
+) -> jax.Array:
+    """The gradient of `BiasAdd` in its bias: the sum over every axis but the channels."""
+    (g,) = operands(NUMBER, out_backprop=out_backprop)
+    return _channel_sums(g, axis=_channel_axis("out_backprop", g, data_format))
+
+
+@transparent
+def _channel_sums(x: jax.Array, *, axis: int) -> jax.Array:
+    others = [i for i in range(x.ndim) if i != axis]
+    return x.sum(others, accumulator(x.dtype)).astype(x.dtype)
+
+
+@_channel_sums.gradient
+def _channel_sums_gradient(g: jax.Array, _y: Any, _x: Any, *, axis: int) -> tuple[jax.Array]:
+    return (jnp.broadcast_to(along(g, axis, _x.ndim), _x.shape),)

@@ -1,0 +1,27 @@
+"""Half the sum of squares."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src.chain import times
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, Tensor, operands, widen
+from jgrads._src.op import differentiable
+
+
+@op
+def L2Loss(t: Tensor, name: str | None = None) -> jax.Array:
+    """sum(t²) / 2 over all of `t`, which is 0 if it is empty."""
+    return _l2_loss(*operands(FLOAT, t=t))
+
+
+@differentiable
+def _l2_loss(x: jax.Array) -> jax.Array:
+    return (jnp.square(widen(x)).sum() / 2).astype(x.dtype)
+
+
+@_l2_loss.gradient
+def _l2_loss_gradient(g: jax.Array, _y: Any, x: jax.Array) -> tuple[jax.Array]:
+    return (times(g, x),)
