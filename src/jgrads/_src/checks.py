@@ -125,6 +125,13 @@ def number(argument: str, value: float) -> float:
     return float(_static_scalar(argument, value, "iuf", "be a real number"))
 
 
+def numbers(argument: str, value: Sequence[float], length: int) -> tuple[float, ...]:
+    result = _static(argument, value, "iuf", "hold real numbers").ravel().tolist()
+    if len(result) != length:
+        raise value_error(argument, f"have {length} entries", value)
+    return tuple(result)
+
+
 def integer(argument: str, value: Ints, *, least: int | None = None) -> int:
     result = _static_scalar(argument, value, "iu", "be an integer")
     if least is not None and result < least:
