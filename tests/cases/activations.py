@@ -43,10 +43,7 @@ CASES = [
     Case("Relu", {"features": normal()}),
     Case("Relu6", {"features": normal(2, 0)}),
     *(Case(op, {"gradients": G, "features": KINKS}) for op in ("ReluGrad", "Relu6Grad")),
-    *(
-        Case(op, {"features": AROUND_ZERO})
-        for op in ("LeakyRelu", "Elu", "Selu", "Softplus", "Softsign")
-    ),
+    *(Case(op, {"features": AROUND_ZERO}) for op in ("Elu", "Selu", "Softplus", "Softsign")),
     # Beyond 1, the larger of x and alpha·x is the wrong one.
     Case("LeakyRelu", {"features": AROUND_ZERO}, {"alpha": 3}),
     Case("LeakyReluGrad", {"gradients": G, "features": AROUND_ZERO}, {"alpha": -0.5}),

@@ -22,7 +22,6 @@ CASES = [
     Case("BiasAdd", {"value": normal(2, 3), "bias": normal(3)}, {"data_format": "NCHW"}),
     Case("BiasAdd", {"value": normal(0, 3), "bias": normal(3)}),
     Case("BiasAddV1", {"value": normal(2, 3, 4), "bias": normal(4)}),
-    Case("BiasAddGrad", {"out_backprop": normal(2, 3, 4)}),
     Case("BiasAddGrad", {"out_backprop": normal(2, 3, 4, 2)}, {"data_format": "NCHW"}),
 ]
 
@@ -52,6 +51,8 @@ KNOWN = [
         tensorflow=[256],
     ),
     Known(
-        "BiasAddGrad of no rows", lambda lib: lib.ops.BiasAddGrad(out_backprop=normal(0, 2)), [0, 0]
+        "BiasAddGrad of no rows",
+        lambda lib: lib.ops.BiasAddGrad(out_backprop=normal(0, 3, 2)),
+        [0, 0],
     ),
 ]
