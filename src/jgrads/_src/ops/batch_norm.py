@@ -1,4 +1,4 @@
-"""Fused batch normalization and its Grad ops."""
+"""Batch normalization and its Grad ops."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, Tensor, accumulator, operands, widen
+from jgrads._src.dtypes import FLOAT, INEXACT, NUMBER, Tensor, accumulator, operands, widen
 from jgrads._src.kernels import batch_norm as kernel
 from jgrads._src.kernels.taps import total
 from jgrads._src.op import differentiable, transparent
@@ -318,3 +318,33 @@ def FusedBatchNormGradV3(
     tensors = (y_backprop, x, scale, reserve_space_1, reserve_space_2)
     grads = _batch_norm_grad(_FORMATS_V3, tensors, epsilon, data_format, is_training)
     return BatchNormGradV3(*grads)
+
+
+@op
+def BatchNormWithGlobalNormalization(
+    t: Tensor,
+    m: Tensor,
+    v: Tensor,
+    beta: Tensor,
+    gamma: Tensor,
+    variance_epsilon: float,
+    scale_after_normalization: bool,
+    name: str | None = None,
+) -> Array:
+    """gamma · (t − m) / √(v + variance_epsilon) + beta, along the last axis of a 4-D `t`.
+
+    Unless `scale_after_normalization` is set, `gamma` counts as 1 and its gradient is 0. Integers
+    are normalized in floating point, and rounded toward zero.
+    """
+    given = {"m": m, "v": v, "beta": beta, "gamma": gamma}
+    x, *vectors = operands(NUMBER, t=t, **given)
+    checks.rank("t", x, 4)
+    for argument, vector in zip(given, vectors, strict=True):
+        checks.shape(argument, vector, x.shape[-1:], f"the channels of `t`, {x.shape}")
+    epsilon = checks.number("variance_epsilon", variance_epsilon)
+    inexact = x if INEXACT.allows(x.dtype) else x.astype(float)
+    mean, variance, offset, scale = (u.astype(accumulator(inexact.dtype)) for u in vectors)
+    if not checks.flag("scale_after_normalization", scale_after_normalization):
+        scale = jnp.ones_like(scale)
+    y = normalize(inexact, scale, offset, mean, variance, epsilon=epsilon, axis=3)
+    return y.astype(x.dtype)
