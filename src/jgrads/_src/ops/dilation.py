@@ -1,0 +1,62 @@
+"""Grayscale dilation: a convolution with max in place of sum, and sum in place of product."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src import checks
+from jgrads._src.checks import Ints, op
+from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands
+from jgrads._src.kernels import dilation as kernel
+from jgrads._src.op import differentiable
+from jgrads._src.window import Layout, Window
+
+Array = jax.Array
+
+_dilate = differentiable(kernel.forward)
+
+
+@_dilate.gradient
+def _dilate_gradient(g: Any, y: Any, _x: Any, _w: Any, *, window: Window) -> tuple[Any, Any]:
+    (g, _), (_, winners) = g, y
+    return (
+        lambda: kernel.input_gradient(g, winners, window=window),
+        lambda: kernel.filter_gradient(g, winners, window=window),
+    )
+
+
+@op
+def Dilation2D(
+    input: Tensor,
+    filter: Tensor,
+    strides: Ints,
+    rates: Ints,
+    padding: str,
+    name: str | None = None,
+) -> Array:
+    """In each channel, the maximum of input + filter over each window of NHWC images.
+
+    `filter` has shape (height, width, channels). `strides` and `rates`, which space the filter's
+    elements apart, have an entry for each axis. `padding` is "SAME" or "VALID", and never wins.
+
+    Of a tie, the first in row-major order gets the gradient. NaN propagates. A window that reads
+    only padding gives the lowest finite value, and has no gradient.
+    """
+    layout = Layout("NHWC")
+    x, w = operands(REAL, input=input, filter=filter)
+    checks.rank("input", x, 4)
+    checks.rank("filter", w, 3)
+    checks.shape("filter", w, (*w.shape[:2], x.shape[-1]), f"the channels of `input`, {x.shape}")
+    if 0 in w.shape[:2]:
+        need = "have a window of at least one element"
+        raise checks.value_error("filter", need, f"shape {w.shape}")
+    steps, spacing = layout.spatial("strides", strides), layout.spatial("rates", rates)
+    window = Window.over(
+        x.shape[1:3], w.shape[:2], steps, layout.padding(padding), spacing, argument="filter"
+    )
+    y, _ = _dilate(x, w, window=window)
+    sees_input = kernel.sees_input(window)
+    if FLOAT.allows(y.dtype) and not sees_input.all():
+        return jnp.where(sees_input, y, jnp.finfo(y.dtype).min)
+    return y
