@@ -1,0 +1,108 @@
+"""Pooling along one axis, over regions of uneven length whose bounds may be traced."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src.dtypes import FLOAT, lowest, widen
+from jgrads._src.shapes import along
+
+Array = jax.Array
+Pair = tuple[Array, Array]
+
+
+def _better(a: Pair, b: Pair) -> Pair:
+    """Of two values with their offsets, the NaN or else the greater, and of a tie the earlier."""
+    (u, i), (v, j) = a, b
+    first = jnp.where((u == v) | ((u != u) & (v != v)), i < j, (u > v) | (u != u))
+    return jnp.where(first, u, v), jnp.where(first, i, j)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Region i of an NHWC `axis` runs from bounds[i] up to bounds[i + 1], with it if `overlapping`.
+
+    The bounds go from 0 to `extent`, in steps that differ by one at most.
+    """
+
+    bounds: Array
+    extent: int
+    axis: int
+    overlapping: bool
+
+    def maximum(self, x: Array) -> Pair:
+        """Each region's first NaN or else first maximum, and its offset in the region."""
+        patches, offsets = self._patches(widen(x))
+        count = offsets.size
+        offsets = jnp.broadcast_to(offsets, patches.shape)
+        if FLOAT.allows(x.dtype):
+            # JAX differentiates this reduction only if each operand depends on `x`. XLA folds this.
+            offsets = jnp.where(True, offsets.astype(patches.dtype), patches)
+        identity = lowest(patches.dtype), np.array(count, offsets.dtype)
+        best, winners = lax.reduce((patches, offsets), identity, _better, [self.axis + 1])
+        return best.astype(x.dtype), winners.astype(np.min_scalar_type(-count))
+
+    def route(self, g: Array, winners: Array) -> Array:
+        """Adds each element of `g` to the position at its winner's offset."""
+
+        def term(region: Array, offset: Array) -> Array:
+            won = self._take(winners, region).astype(offset.dtype) == self._along(offset)
+            return jnp.where(won, self._take(g, region), 0)
+
+        return self._spread(term)
+
+    def total(self, x: Array) -> Array:
+        patches, offsets = self._patches(x)
+        inside = offsets < jnp.expand_dims(self.lengths, self.axis + 1)
+        return jnp.where(inside, patches, 0).sum(self.axis + 1, x.dtype)
+
+    def share(self, g: Array) -> Array:
+        """The transpose of `total`."""
+        return self._spread(lambda region, _: self._take(g, region))
+
+    @property
+    def lengths(self) -> Array:
+        """The length of each region, shaped to broadcast against the output."""
+        return self._along(self._stops - self.bounds[:-1])
+
+    @property
+    def _stops(self) -> Array:
+        return jnp.minimum(self.bounds[1:] + int(self.overlapping), self.extent)
+
+    def _along(self, vector: Array) -> Array:
+        return along(vector, self.axis, 4)
+
+    def _take(self, x: Array, positions: Array) -> Array:
+        # Taking whole rows of a matrix is a copy. Along an inner axis, XLA would transpose twice.
+        outer, inner = x.shape[: self.axis], x.shape[self.axis + 1 :]
+        matrix = x.reshape(math.prod(outer) * x.shape[self.axis], math.prod(inner))
+        starts = jnp.arange(math.prod(outer), dtype=np.int32) * x.shape[self.axis]
+        rows = (starts[:, None] + positions.reshape(1, -1)).ravel()
+        return jnp.take(matrix, rows, 0, mode="clip").reshape(*outer, *positions.shape, *inner)
+
+    def _patches(self, x: Array) -> Pair:
+        """The regions of `x` with their elements on a new axis, and the offsets along that axis.
+
+        A region that is shorter than the longest repeats its last element.
+        """
+        longest = -(-self.extent // (len(self.bounds) - 1)) + self.overlapping
+        offsets = jnp.arange(longest, dtype=np.int32)
+        positions = jnp.minimum(self.bounds[:-1, None] + offsets[None], self._stops[:, None] - 1)
+        return self._take(x, positions), along(offsets, self.axis + 1, 5)
+
+    def _spread(self, term: Callable[[Array, Array], Array]) -> Array:
+        """At each position, the sum of `term(region, offset)` over the regions that hold it."""
+        positions = jnp.arange(self.extent, dtype=np.int32)
+        marks = jnp.zeros_like(self.bounds, shape=self.extent).at[self.bounds[1:-1]].set(1)
+        region = lax.cumsum(marks)
+        result = term(region, positions - self.bounds[region])
+        if not self.overlapping:
+            return result
+        previous = region - marks
+        overlap = term(previous, positions - self.bounds[previous])
+        return result + jnp.where(self._along(marks == 1), overlap, 0)

@@ -1,0 +1,187 @@
+"""Fractional pooling (Graham, 2014), which shrinks images by a ratio that need not be whole."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jgrads._src import checks
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands, widen
+from jgrads._src.kernels.fractional_pool import Regions
+from jgrads._src.op import differentiable, transparent
+
+Array = jax.Array
+
+
+class FractionalPool(NamedTuple):
+    output: Array
+    row_pooling_sequence: Array
+    col_pooling_sequence: Array
+
+
+def _regions(x: Any, sequences: Sequence[Array], overlapping: bool) -> list[Regions]:
+    return [Regions(s, x.shape[a], a, overlapping) for a, s in enumerate(sequences, start=1)]
+
+
+@differentiable
+def _maximum(x: Array, *sequences: Array, overlapping: bool) -> tuple[Array, Array, Array]:
+    rows, columns = _regions(x, sequences, overlapping)
+    # The best of each row, then the best row: of a tie, that finds the first in row-major order.
+    in_rows, best_columns = columns.maximum(x)
+    y, best_rows = rows.maximum(in_rows)
+    return y, best_rows, best_columns
+
+
+@_maximum.gradient
+def _maximum_gradient(
+    g: Any, y: Any, _x: Any, *sequences: Array, overlapping: bool
+) -> tuple[Array, None, None]:
+    rows, columns = _regions(_x, sequences, overlapping)
+    _, best_rows, best_columns = y
+    return columns.route(rows.route(widen(g[0]), best_rows), best_columns), None, None
+
+
+@transparent
+def _average(x: Array, *sequences: Array, overlapping: bool) -> Array:
+    rows, columns = _regions(x, sequences, overlapping)
+    wide = widen(x) if FLOAT.allows(x.dtype) or x.dtype.itemsize >= 4 else x.astype(np.int32)
+    totals = columns.total(rows.total(wide))
+    return jax.lax.div(totals, (rows.lengths * columns.lengths).astype(wide.dtype)).astype(x.dtype)
+
+
+@_average.gradient
+def _average_gradient(
+    g: Array, _y: Any, _x: Any, *sequences: Array, overlapping: bool
+) -> tuple[Array, None, None]:
+    rows, columns = _regions(_x, sequences, overlapping)
+    g = widen(g)
+    shares = g / (rows.lengths * columns.lengths).astype(g.dtype)
+    return rows.share(columns.share(shares)), None, None
+
+
+def _sequence(key: Array, extent: int, count: int, pseudo_random: bool) -> Array:
+    """`count` + 1 bounds from 0 to `extent`, in steps of extent // count or one more."""
+    step, spare = divmod(extent, count)
+    i = np.arange(count + 1)
+    if pseudo_random:
+        # The inner bounds are floor((i·extent + shift) / count), here without overflow. The range
+        # of the shift is the widest that keeps the first and the last step legal.
+        shift = jax.random.randint(key, (), 0, min(2 * count - spare, count + spare), np.int32)
+        whole, part = (v.astype(np.int32) for v in np.divmod(i * extent, count))
+        return jnp.where((i > 0) & (i < count), (shift + part) // count, 0) + whole
+    steps = jax.random.permutation(key, (step + (i[:-1] < spare)).astype(np.int32))
+    return jnp.cumulative_sum(steps, dtype=np.int32, include_initial=True)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3))
+def _sequences(
+    key: Array, extents: tuple[int, ...], counts: tuple[int, ...], pseudo_random: bool
+) -> list[Array]:
+    axes = zip(jax.random.split(key), extents, counts, strict=True)
+    return [_sequence(*axis, pseudo_random) for axis in axes]
+
+
+def _counts(shape: tuple[int, ...], pooling_ratio: Sequence[float]) -> tuple[int, ...]:
+    """The height and the width of the output."""
+    argument = "pooling_ratio"
+    ratios = np.array(checks.numbers(argument, pooling_ratio, 4), np.float32)
+    if ratios[0] != 1 or ratios[3] != 1:
+        raise checks.value_error(argument, "be 1 on the batch and channel axes", pooling_ratio)
+    extents = np.array(shape[1:3], np.float32)
+    if not np.all((ratios[1:3] >= 1) & (ratios[1:3] <= extents)):
+        need = f"lie between 1 and the height and width of `value`, {shape[1:3]}"
+        raise checks.value_error(argument, need, pooling_ratio)
+    return tuple(int(n) for n in extents / ratios[1:3])
+
+
+def _key(key: Array | None, deterministic: bool, seed: int, seed2: int) -> Array:
+    seeds = checks.integer("seed", seed), checks.integer("seed2", seed2)
+    deterministic = checks.flag("deterministic", deterministic)
+    if key is None:
+        if not deterministic and not any(seeds):
+            need = "be given, unless `seed` or `seed2` is not 0 or `deterministic` is set"
+            raise checks.value_error("key", need, None)
+        words = np.random.SeedSequence(np.array(seeds, "<i8").view("<u4")).generate_state(2)
+        with jax.ensure_compile_time_eval():
+            return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
+    got = f"{key.dtype}{list(key.shape)}" if isinstance(key, Array | np.ndarray) else repr(key)
+    error = checks.type_error("key", "be a single key from `jax.random`", got)
+    if not (isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
+        try:
+            key = jax.random.wrap_key_data(key)
+        except (TypeError, ValueError):
+            raise error from None
+    if key.ndim:
+        raise error
+    return key
+
+
+def _pool(
+    core: Callable[..., Any],
+    value: Tensor,
+    pooling_ratio: Sequence[float],
+    pseudo_random: bool,
+    overlapping: bool,
+    key: Array,
+) -> FractionalPool:
+    (x,) = operands(REAL, value=value)
+    checks.rank("value", x, 4)
+    counts = _counts(x.shape, pooling_ratio)
+    pseudo_random = checks.flag("pseudo_random", pseudo_random)
+    with jax.ensure_compile_time_eval():  # unless the key is traced, the grid is a constant
+        sequences = _sequences(key, x.shape[1:3], counts, pseudo_random)
+    y, *_ = jax.tree.leaves(
+        core(x, *sequences, overlapping=checks.flag("overlapping", overlapping))
+    )
+    return FractionalPool(y, *(s.astype(int) for s in sequences))
+
+
+@op
+def FractionalMaxPool(
+    value: Tensor,
+    pooling_ratio: Sequence[float],
+    pseudo_random: bool = False,
+    overlapping: bool = False,
+    deterministic: bool = False,
+    seed: int = 0,
+    seed2: int = 0,
+    name: str | None = None,
+    *,
+    key: Array | None = None,
+) -> FractionalPool:
+    """The maximum of each region of NHWC images, on a random grid that all of them share.
+
+    `pooling_ratio` is (1, height's, width's, 1). An axis of size n gets m = floor(n / ratio)
+    regions, computed in float32. Its pooling sequence holds their bounds, from 0 to n in steps of
+    n // m or one more. The longer steps are shuffled, or with `pseudo_random` evenly spread from a
+    random offset. With `overlapping`, a region includes its right bound.
+
+    `key` draws the grid, and may be traced. Without it, `seed` and `seed2` fix the grid, which is
+    then the same in every call. If both are 0, `deterministic` must be set.
+
+    Of a tie, the first in row-major order gets the gradient. NaN propagates.
+    """
+    key = _key(key, deterministic, seed, seed2)
+    return _pool(_maximum, value, pooling_ratio, pseudo_random, overlapping, key)
+
+
+@op
+def FractionalAvgPool(
+    value: Tensor,
+    pooling_ratio: Sequence[float],
+    pseudo_random: bool = False,
+    overlapping: bool = False,
+    deterministic: bool = False,
+    seed: int = 0,
+    seed2: int = 0,
+    name: str | None = None,
+    *,
+    key: Array | None = None,
+) -> FractionalPool:
+    """The mean of each region of `FractionalMaxPool`'s grid. Integers round toward zero."""
+    key = _key(key, deterministic, seed, seed2)
+    return _pool(_average, value, pooling_ratio, pseudo_random, overlapping, key)
