@@ -37,7 +37,7 @@ def _filter_rule(dw: Array, _y: Any, x: Array, g: Array, **static: Any) -> tuple
     return lambda: _input_gradient(g, dw, **static), lambda: convolve(x, dw, **static)
 
 
-class _Convolution:
+class Convolution:
     """The attributes that a convolution shares with its Backprop ops, parsed."""
 
     def __init__(
@@ -61,7 +61,7 @@ class _Convolution:
     def forward(self, input: Tensor, filter: Tensor) -> Array:
         x, w = operands(self.dtypes, input=input, filter=filter)
         x = self.layout.enter("input", x)
-        static = self._plan(x.shape, "filter", w.shape)
+        static = self.plan(x.shape, "filter", w.shape)
         return self.layout.leave(convolve(x, w.reshape(self._grouped(w.shape)), **static))
 
     def backprop_input(self, input_sizes: Ints, filter: Tensor, out_backprop: Tensor) -> Array:
@@ -73,7 +73,7 @@ class _Convolution:
             shape: Shape = (g.shape[0], *sizes, w.shape[-2])
         else:
             shape = self.layout.per_axis("input_sizes", sizes, least=0)
-        static = self._plan(shape, "filter", w.shape)
+        static = self.plan(shape, "filter", w.shape)
         g = self._cotangent(g, shape[0], w.shape, static["window"])
         return self.layout.leave(_input_gradient(g, w.reshape(self._grouped(w.shape)), **static))
 
@@ -81,7 +81,7 @@ class _Convolution:
         x, g = operands(self.dtypes, input=input, out_backprop=out_backprop)
         x = self.layout.enter("input", x)
         shape = checks.integers("filter_sizes", filter_sizes, self.layout.rank, least=0)
-        static = self._plan(x.shape, "filter_sizes", shape)
+        static = self.plan(x.shape, "filter_sizes", shape)
         g = self._cotangent(g, x.shape[0], shape, static["window"])
         return _filter_gradient(x, g, **static).reshape(shape)
 
@@ -93,7 +93,7 @@ class _Convolution:
         shape = (batch, *window.output, self._grouped(filter)[-1])
         return self.layout.enter_exactly("out_backprop", g, shape, "the convolution's output")
 
-    def _plan(self, input: Shape, argument: str, filter: Shape) -> dict[str, Any]:
+    def plan(self, input: Shape, argument: str, filter: Shape) -> dict[str, Any]:
         """Checks the filter against the channels-last input, and gives the kernels' keywords."""
 
         def refuse(need: str) -> ValueError:
@@ -140,7 +140,7 @@ def Conv2D(
     `explicit_paddings` holds the amounts before and after each axis in turn. A filter with fewer
     channels than the input makes the convolution grouped. `use_cudnn_on_gpu` has no effect.
     """
-    conv = _Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
+    conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.forward(input, filter)
 
 
@@ -161,7 +161,7 @@ def Conv2DBackpropInput(
 
     `input_sizes` is the result's shape, or only its height and width.
     """
-    conv = _Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
+    conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.backprop_input(input_sizes, filter, out_backprop)
 
 
@@ -179,7 +179,7 @@ def Conv2DBackpropFilter(
     name: str | None = None,
 ) -> Array:
     """The gradient of `Conv2D` in its filter, whose shape is `filter_sizes`."""
-    conv = _Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
+    conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.backprop_filter(input, filter_sizes, out_backprop)
 
 
@@ -198,7 +198,7 @@ def DepthwiseConv2dNative(
 
     Output channel c·multiplier + m comes from input channel c. The attributes are `Conv2D`'s.
     """
-    conv = _Convolution(
+    conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
     )
     return conv.forward(input, filter)
@@ -217,7 +217,7 @@ def DepthwiseConv2dNativeBackpropInput(
     name: str | None = None,
 ) -> Array:
     """The gradient of `DepthwiseConv2dNative` in its input, whose shape is `input_sizes`."""
-    conv = _Convolution(
+    conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
     )
     return conv.backprop_input(input_sizes, filter, out_backprop)
@@ -236,7 +236,7 @@ def DepthwiseConv2dNativeBackpropFilter(
     name: str | None = None,
 ) -> Array:
     """The gradient of `DepthwiseConv2dNative` in its filter, whose shape is `filter_sizes`."""
-    conv = _Convolution(
+    conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
     )
     return conv.backprop_filter(input, filter_sizes, out_backprop)
@@ -256,7 +256,7 @@ def Conv3D(
 
     `data_format` is "NDHWC" or "NCDHW", and `padding` is "SAME" or "VALID".
     """
-    return _Convolution(3, strides, padding, None, data_format, dilations).forward(input, filter)
+    return Convolution(3, strides, padding, None, data_format, dilations).forward(input, filter)
 
 
 @op
@@ -271,7 +271,7 @@ def Conv3DBackpropInputV2(
     name: str | None = None,
 ) -> Array:
     """The gradient of `Conv3D` in its input, whose shape is `input_sizes`."""
-    conv = _Convolution(3, strides, padding, None, data_format, dilations)
+    conv = Convolution(3, strides, padding, None, data_format, dilations)
     return conv.backprop_input(input_sizes, filter, out_backprop)
 
 
@@ -287,5 +287,5 @@ def Conv3DBackpropFilterV2(
     name: str | None = None,
 ) -> Array:
     """The gradient of `Conv3D` in its filter, whose shape is `filter_sizes`."""
-    conv = _Convolution(3, strides, padding, None, data_format, dilations)
+    conv = Convolution(3, strides, padding, None, data_format, dilations)
     return conv.backprop_filter(input, filter_sizes, out_backprop)
