@@ -57,6 +57,16 @@ def test_a_new_key_gives_a_new_grid_with_no_new_trace():
     assert not np.array_equal(first.row_pooling_sequence, first.col_pooling_sequence)
 
 
+def test_each_shard_may_have_its_own_key():
+    def gradient(x, keys):
+        return jax.grad(lambda x: ops.FractionalMaxPool(x, RATIO, key=keys[0]).output.sum())(x)
+
+    mesh, rows = jax.sharding.Mesh(jax.devices()[:2], "batch"), jax.P("batch")
+    x, keys = np.concatenate([X, X]), jax.random.split(jax.random.key(0))
+    sharded = jax.jit(jax.shard_map(gradient, mesh=mesh, in_specs=rows, out_specs=rows))(x, keys)
+    np.testing.assert_array_equal(np.asarray(sharded)[1:], jax.jit(gradient)(X, keys[1:]))
+
+
 def test_the_ratio_is_static():
     ratio = jax.numpy.asarray(RATIO)
     pooled = jax.eval_shape(lambda x: ops.FractionalAvgPool(x, ratio, seed=1), X)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -132,7 +133,8 @@ def _pool(
     checks.rank("value", x, 4)
     counts = _counts(x.shape, pooling_ratio)
     pseudo_random = checks.flag("pseudo_random", pseudo_random)
-    with jax.ensure_compile_time_eval():  # unless the key is traced, the grid is a constant
+    # With a concrete key, the grid is a constant of the program.
+    with nullcontext() if checks.is_traced(key) else jax.ensure_compile_time_eval():
         sequences = _sequences(key, x.shape[1:3], counts, pseudo_random)
     y, *_ = jax.tree.leaves(
         core(x, *sequences, overlapping=checks.flag("overlapping", overlapping))
