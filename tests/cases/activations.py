@@ -71,6 +71,10 @@ def derivative(op, x, order=1, g=None):
     return lambda lib: lib.grad(lambda x: getattr(lib.ops, op)(features=x), x, order, g)
 
 
+def flushed(lib, x):
+    return lib.where(abs(x) < np.finfo(np.float32).tiny, 0.0, x)
+
+
 KNOWN = [
     Known(
         "Relu6 keeps NaN and clips infinities",
@@ -105,8 +109,8 @@ KNOWN = [
         tensorflow=np.nan,
     ),
     Known(
-        "Softplus‴(±100)",
-        derivative("Softplus", [100, -100], 3),
+        "Softplus‴(±100), counting subnormal numbers as 0",
+        lambda lib: flushed(lib, derivative("Softplus", [100, -100], 3)(lib)),
         [0, 0],
         tensorflow=[np.nan, np.nan],
     ),
