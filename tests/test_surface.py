@@ -13,7 +13,7 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 from jgrads import raw_ops
-from tests.cases import BAD, CASES, FIRST_CASES, NAIVE, ids
+from tests.cases import BAD, CASES, FIRST_CASES, NAIVE, TESTED_IN, ids
 from tests.harness import Probe, cast
 
 IN_TENSORFLOW = [case for case in FIRST_CASES if hasattr(tf.raw_ops, case.op)]
@@ -21,7 +21,11 @@ IN_TENSORFLOW = [case for case in FIRST_CASES if hasattr(tf.raw_ops, case.op)]
 
 def test_every_op_is_exported_documented_and_has_cases():
     public = {name for name in vars(raw_ops) if not name.startswith("_")}
-    assert public == set(raw_ops.__all__) == {case.op for case in CASES} == set(vars(NAIVE))
+    assert public == set(raw_ops.__all__)
+    assert public - set(TESTED_IN) == {case.op for case in CASES} == set(vars(NAIVE))
+    for name, file in TESTED_IN.items():
+        assert name in public
+        assert f"ops.{name}(" in (Path(__file__).parent / file).read_text(encoding="utf-8")
     for name in public:
         assert getattr(raw_ops, name).__name__ == name
         assert getattr(raw_ops, name).__doc__

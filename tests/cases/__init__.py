@@ -2,6 +2,8 @@
 
 NAIVE: {op name: a plain JAX definition with the op's keywords, sharing no code with jgrads}
 CASES, BAD, KNOWN: lists of the records in `tests/case.py`
+TESTED_IN: {op name: a file in `tests/`}, for ops that are not functions of arrays. They have no
+    `Case` and need not have TensorFlow's signature, so that file tests them instead.
 """
 
 import importlib
@@ -14,6 +16,7 @@ _FAMILIES = [
 ]
 
 NAIVE = SimpleNamespace(**{k: v for m in _FAMILIES for k, v in getattr(m, "NAIVE", {}).items()})
+TESTED_IN = {k: v for m in _FAMILIES for k, v in getattr(m, "TESTED_IN", {}).items()}
 CASES, BAD, KNOWN = (
     [record for m in _FAMILIES for record in getattr(m, name, [])]
     for name in ("CASES", "BAD", "KNOWN")
