@@ -1,0 +1,132 @@
+"""Each segment's product, and for each row the product of the others in its segment.
+
+The careful forms sort the rows and only multiply them, in scaled arithmetic. So zeros and
+infinities need no case of their own, no partial product overflows, and JAX's derivatives of them
+are right at every order. The CPU scatters and divides instead, when the products show that it can.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src.dtypes import INTEGER
+from jgrads._src.kernels import rows, segments
+from jgrads._src.kernels.backend import careful_if
+from jgrads._src.kernels.scaled import Scaled
+
+Array = jax.Array
+
+
+def product(x: Array, ids: Array, count: int) -> Array:
+    """Each segment's product; 1 for an empty one."""
+    ones = jnp.ones((count, *x.shape[1:]), x.dtype)
+    fixed = lax.stop_gradient(x)
+    y = rows.put("multiply", ones, ids, fixed)
+    if INTEGER.allows(x.dtype) or not x.size:
+        return y
+
+    def fast() -> Array:
+        # The factor is 1. It has the derivatives that JAX lacks for a multiplying scatter.
+        base = _kept(fixed, ids)
+        return y * jnp.exp(segments.total(jnp.log1p((_kept(x, ids) - base) / base), ids, count))
+
+    return careful_if(_out_of_range(y), lambda: careful_product(x, ids, count), fast)
+
+
+@jax.custom_jvp
+def others(x: Array, ids: Array, y: Array) -> Array:
+    """For each row, the product of the others in its segment, given the segments' products `y`."""
+    return careful_if(
+        _out_of_range(y),
+        lambda: careful_others(x, ids),
+        lambda: rows.take(y, ids, 1) / _kept(x, ids),
+    )
+
+
+@others.defjvp
+def _others_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    # The quotient's derivative has two terms that cancel, and are huge where a row is tiny.
+    x, ids, _ = primals
+    return jax.jvp(functools.partial(careful_others, ids=ids), (x,), (tangents[0],))
+
+
+@jax.jit(static_argnums=2)
+def careful_product(x: Array, ids: Array, count: int) -> Array:
+    _, x, ids = _sort(x, ids)
+    so_far = _products_before(x, ids) * Scaled.of(x)
+    return rows.take(so_far.value(), rows.last_positions(ids, count), 1)
+
+
+@jax.jit
+def careful_others(x: Array, ids: Array) -> Array:
+    if not x.size:
+        return x
+    order, x, ids = _sort(x, ids)
+    both = jax.vmap(_products_before)(jnp.stack([x, x[::-1]]), jnp.stack([ids, ids[::-1]]))
+    before, after = jax.tree.map(lambda v: v[0], both), jax.tree.map(lambda v: v[1, ::-1], both)
+    return rows.take((before * after).value(), rows.last_positions(order, len(x)))
+
+
+def _out_of_range(y: Array) -> Array:
+    """The CPU flushes subnormals, so a running product that leaves the range never comes back."""
+    return ((y == 0) | ~jnp.isfinite(y)).any()
+
+
+def _kept(x: Array, ids: Array) -> Array:
+    """`x`, with 1 in the rows that are dropped."""
+    return jnp.where(rows.per_row(ids < 0, x), 1, x)
+
+
+def _sort(x: Array, ids: Array) -> tuple[Array, Array, Array]:
+    ids, order = lax.sort_key_val(ids, lax.iota(np.int32, len(ids)))
+    return order, _kept(rows.take(x, order), ids), ids
+
+
+class _Run(NamedTuple):
+    """The product of some consecutive rows of segment `id`."""
+
+    product: Scaled
+    id: Array
+
+    def within(self, id: Array) -> Scaled:
+        """The product if it belongs to segment `id`, and otherwise 1."""
+        same, own = self.id == id, self.product
+        return Scaled(jnp.where(same, own.mantissa, 1), jnp.where(same, own.exponent, 0))
+
+
+def _scan(runs: _Run) -> tuple[_Run, _Run]:
+    """The run that ends with the last of `runs`, and the one that ends before each of them."""
+
+    def extend(run: _Run, following: _Run) -> tuple[_Run, _Run]:
+        return _Run(run.within(following.id) * following.product, following.id), run
+
+    product, id = jax.tree.map(lambda v: v[0], runs)
+    one = Scaled(jnp.ones_like(product.mantissa), jnp.zeros_like(product.exponent))
+    return lax.scan(extend, _Run(one, id), runs)
+
+
+def _products_before(x: Array, ids: Array) -> Scaled:
+    """For each of n rows grouped by id, the product of those before it in its segment.
+
+    The rows form √n blocks. One loop runs through all blocks side by side, and another finds what
+    each passes on to the next. Work and memory are linear, and compile time does not grow.
+    """
+    n, length = len(x), math.isqrt(len(x))
+    ids = rows.per_row(ids, x)
+
+    def to_blocks(v: Array) -> Array:
+        padded = jnp.pad(v, [(0, -n % length)] + [(0, 0)] * (v.ndim - 1))
+        return padded.reshape(-1, length, *v.shape[1:]).swapaxes(0, 1)
+
+    def to_rows(v: Array) -> Array:
+        return v.swapaxes(0, 1).reshape(-1, *v.shape[2:])[:n]
+
+    blocks = _Run(Scaled.of(to_blocks(x)), to_blocks(ids))
+    ends, local = _scan(blocks)
+    passed = jax.tree.map(lambda v: v[None], _scan(ends)[1])
+    return jax.tree.map(to_rows, passed.within(blocks.id) * local.within(blocks.id))

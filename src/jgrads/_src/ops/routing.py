@@ -1,0 +1,178 @@
+"""Splitting rows into parts, and merging parts into rows. Both only move rows, each once."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple, overload
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src import checks
+from jgrads._src import ids as row_ids
+from jgrads._src.checks import Ints, op
+from jgrads._src.dtypes import ANY, Tensor, operands
+from jgrads._src.kernels import rows, segments
+from jgrads._src.op import transparent
+from jgrads._src.shapes import in_range
+
+Array = jax.Array
+
+
+class PaddedParts(NamedTuple):
+    """What `DynamicPartition` returns when it is given a `size`."""
+
+    outputs: list[Array]
+    """The parts, each of `size` rows: its own, in order, and then zeros."""
+    counts: Array
+    """How many rows belong to each part. Those beyond `size` were left out."""
+    indices: list[Array]
+    """For each row of each part, the row of `data` that it is, or −1 for padding."""
+
+
+@transparent
+def _move(x: Array, sources: Array) -> Array:
+    """Row i is x[sources[i]], or zeros for −1. No source occurs twice."""
+    return rows.take(x, sources)
+
+
+@_move.gradient
+def _move_gradient(g: Array, _y: Any, _x: Any, sources: Array) -> tuple[Array, None]:
+    return _move(g, rows.last_positions(sources, _x.shape[0])), None
+
+
+@overload
+def DynamicPartition(
+    data: Tensor,
+    partitions: Tensor,
+    num_partitions: Ints,
+    name: str | None = None,
+    *,
+    size: None = None,
+) -> list[Array]: ...
+
+
+@overload
+def DynamicPartition(
+    data: Tensor, partitions: Tensor, num_partitions: Ints, name: str | None = None, *, size: Ints
+) -> PaddedParts: ...
+
+
+@op
+def DynamicPartition(
+    data: Tensor,
+    partitions: Tensor,
+    num_partitions: Ints,
+    name: str | None = None,
+    *,
+    size: Ints | None = None,
+) -> list[Array] | PaddedParts:
+    """A list whose part p holds, in order, the rows data[i] with partitions[i] = p.
+
+    `partitions` has any shape that the shape of `data` starts with. It must be concrete, unless
+    `size` is given. Then the result is a named tuple of
+
+    - `outputs`, the parts, each padded with zeros or cut to `size` rows;
+    - `counts`, their true lengths, so that a count above `size` shows what was cut;
+    - `indices`, each row's place in `data`, or −1 for padding, as `DynamicStitch` takes them:
+
+        parts = DynamicPartition(x, ids, 4, size=64)
+        y = DynamicStitch(parts.indices, [f(part) for part in parts.outputs], size=len(x))
+    """
+    # Parts of concrete data stay concrete inside `jit`, so they can be the indices of a stitch.
+    with nullcontext() if checks.is_traced((data, partitions)) else jax.ensure_compile_time_eval():
+        (x,) = operands(ANY, data=data)
+        ids = row_ids.read("partitions", partitions)
+        x = row_ids.as_rows("data", x, "partitions", ids)
+        count = checks.integer("num_partitions", num_partitions, least=1)
+        row_ids.check_range("partitions", ids, count)
+        if size is None:
+            row_ids.require_concrete("size", "partitions", ids)
+            return _exact_parts(x, row_ids.flatten(ids, count), count)
+        size = checks.integer("size", size, least=0)
+        return _padded_parts(x, row_ids.flatten(ids, count), count, size)
+
+
+def _exact_parts(x: Array, ids: np.ndarray, count: int) -> list[Array]:
+    order: Any = np.argsort(ids, kind="stable").astype(np.int32)
+    return list(lax.split(_move(x, order), np.bincount(ids, minlength=count).tolist()))
+
+
+def _padded_parts(x: Array, ids: Array, count: int, size: int) -> PaddedParts:
+    sources, counts = _padded_sources(ids, count, size)
+    outputs, indices = (list(lax.split(v, [size] * count)) for v in (_move(x, sources), sources))
+    return PaddedParts(outputs, counts, indices)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _padded_sources(ids: Array, count: int, size: int) -> tuple[Array, Array]:
+    """The first `size` positions of each id, padded with −1 and joined; and each id's count."""
+    counts = segments.sizes(ids, count)
+    order = lax.sort_key_val(jnp.where(ids < 0, count, ids), lax.iota(np.int32, len(ids)))[1]
+    starts, places = lax.cumsum(counts) - counts, lax.iota(np.int32, size)[None]
+    wanted = jnp.where(places < counts[:, None], starts[:, None] + places, -1)
+    return rows.take(order, wanted.ravel(), -1), counts
+
+
+@op
+def DynamicStitch(
+    indices: Sequence[Tensor],
+    data: Sequence[Tensor],
+    name: str | None = None,
+    *,
+    size: Ints | None = None,
+) -> Array:
+    """merged[indices[m][i]] = data[m][i], with zeros in the rows that no index names.
+
+    Where indices repeat, the last in the order of (m, i) wins, and only it gets the gradient.
+    The output has `size` rows: by default the largest index plus one, which needs concrete
+    indices. With `size`, an index of −1 marks padding: its row is dropped, and gets no gradient.
+    """
+    return _stitch(indices, data, size)
+
+
+@op
+def ParallelDynamicStitch(
+    indices: Sequence[Tensor],
+    data: Sequence[Tensor],
+    name: str | None = None,
+    *,
+    size: Ints | None = None,
+) -> Array:
+    """`DynamicStitch`. TensorFlow lets any of the repeated indices win; here the last does."""
+    return _stitch(indices, data, size)
+
+
+def _stitch(indices: Sequence[Tensor], data: Sequence[Tensor], size: Ints | None) -> Array:
+    for argument, value in (("indices", indices), ("data", data)):
+        if not isinstance(value, list | tuple):
+            raise checks.type_error(argument, "be a list of arrays", type(value).__name__)
+    if not indices:
+        raise checks.value_error("indices", "hold at least one array", "none")
+    if len(data) != len(indices):
+        raise checks.value_error(
+            "data", f"hold {len(indices)} arrays, as `indices` does", len(data)
+        )
+
+    ids = [row_ids.read(f"indices[{m}]", value) for m, value in enumerate(indices)]
+    xs = list(operands(ANY, **{f"data[{m}]": value for m, value in enumerate(data)}))
+    count = row_ids.row_count("size", size, "indices", *ids)
+
+    def is_row_or_padding(v: Any) -> Any:
+        return in_range(v, count) | ((v < 0) & (v + 1 == 0))
+
+    for m, own in enumerate(ids):
+        xs[m] = row_ids.as_rows(f"data[{m}]", xs[m], f"indices[{m}]", own)
+        if xs[m].shape[1:] != xs[0].shape[1:]:
+            need = f"have rows of shape {xs[0].shape[1:]}, as `data[0]` does"
+            raise checks.value_error(f"data[{m}]", need, f"rows of shape {xs[m].shape[1:]}")
+        if size is None:
+            row_ids.check_range(f"indices[{m}]", own, count)
+        else:
+            need = f"lie in [0, {count}), or be -1 for padding"
+            checks.data(f"indices[{m}]", own, is_row_or_padding, need)
+
+    targets = jnp.concatenate([row_ids.flatten(own, count) for own in ids])
+    return _move(jnp.concatenate(xs), rows.last_positions(targets, count))
