@@ -1,9 +1,9 @@
 """Prints how time and peak memory grow when the segment workloads grow tenfold.
 
-Run it with `python -m benchmarks.scaling`. Memory is XLA's count of the compiled program's
-arguments, outputs and temporaries.
+Memory is XLA's count of the compiled program's arguments, outputs and temporaries.
 """
 
+import argparse
 from collections.abc import Callable
 from typing import Any
 
@@ -32,13 +32,18 @@ def measure(function: Callable[..., jax.Array], inputs: Inputs) -> tuple[float, 
 
 
 def main() -> None:
-    print(f"jax {jax.__version__}\n\n| Workload | Library | Time, ms | Memory, MB |\n{'|---' * 4}|")
-    for pair in zip(workloads(1), workloads(10), strict=True):
-        inputs = [workload.inputs(np.random.default_rng(0)) for workload in pair]
-        for library in ("jgrads", "jax"):
-            results = [measure(getattr(w, library), i) for w, i in zip(pair, inputs, strict=True)]
-            cells = (f"{a:.1f} → {b:.1f} ({b / a:.1f}×)" for a, b in zip(*results, strict=True))
-            print(f"| {pair[0].name} | {library} | {' | '.join(cells)} |", flush=True)
+    parser = argparse.ArgumentParser("python -m benchmarks.scaling", description=__doc__)
+    parser.add_argument("--library", choices=("jgrads", "jax"), default="jgrads")
+    parser.add_argument("--scale", type=int, default=1, help="the smaller size, in workloads")
+    args = parser.parse_args()
+
+    print(f"jax {jax.__version__}\n\n| Workload | Time, ms | Memory, MB |\n|---|---|---|")
+    for pair in zip(workloads(args.scale), workloads(10 * args.scale), strict=True):
+        results = [
+            measure(getattr(w, args.library), w.inputs(np.random.default_rng(0))) for w in pair
+        ]
+        cells = (f"{a:.1f} → {b:.1f} ({b / a:.1f}×)" for a, b in zip(*results, strict=True))
+        print(f"| {pair[0].name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -133,15 +133,13 @@ CASES = [
         {"num_segments": 5},
         tf_orders=2,
     ),
-    # TensorFlow's gradient of a complex product lacks a conjugate.
     Case(
         "UnsortedSegmentProd",
-        {"data": normal(2, 4, dtype=np.complex64)},
+        {"data": integers(-3, 4, 2, 4, 3)},
         {"segment_ids": UNSORTED, "num_segments": 4},
-        tf_orders=1,
     ),
-    *sparse_cases("SparseSegmentSum"),
     # TensorFlow has no second derivative of these.
+    *sparse_cases("SparseSegmentSum", tf_orders=2),
     *sparse_cases("SparseSegmentMean", tf_orders=2),
     *sparse_cases("SparseSegmentSqrtN", tf_orders=2),
     Case(
@@ -260,8 +258,13 @@ KNOWN = [
     Known(
         "∇ SegmentMax([NaN, 2])",
         gradient(on("SegmentMax", [0, 0]), [NAN, 2]),
-        [1, 0],
+        [NAN, NAN],
         tensorflow=[0, 0],
+    ),
+    Known(
+        "A NaN maximum with a zero cotangent has a zero gradient",
+        gradient(on("SegmentMax", [0, 0]), [NAN, 2], g=[0]),
+        [0, 0],
     ),
     Known(
         "∇ SegmentProd([3, 0, 5, 2]), ids [0, 0, 1, 1]",

@@ -51,7 +51,9 @@ def check_sorted(argument: str, ids: Ids) -> None:
 
 
 def flatten(ids: Ids, count: int) -> Any:
-    """The form that kernels take: an int32 vector, with −1 for every id outside [0, count)."""
+    """The form that kernels take: an int32 vector, in which no id has wrapped into [0, count)."""
+    if np.can_cast(ids.dtype, np.int32):
+        return ids.astype(np.int32).ravel()
     where = np.where if isinstance(ids, np.ndarray) else jnp.where
     return where(in_range(ids, count), ids.astype(np.int32), -1).ravel()
 

@@ -1,4 +1,4 @@
-"""Reading and writing an array's rows by id. An id of −1 names no row: nothing wraps or clamps."""
+"""Reading and writing an array's rows by id. An id out of range, such as −1, names no row."""
 
 from typing import Any, Literal
 

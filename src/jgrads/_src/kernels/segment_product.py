@@ -3,6 +3,7 @@
 The careful forms sort the rows and only multiply them, in scaled arithmetic. So zeros and
 infinities need no case of their own, no partial product overflows, and JAX's derivatives of them
 are right at every order. The CPU scatters and divides instead, when the products show that it can.
+The id of a dropped row must be negative.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Reductions of rows by segment id. The ids come in any order, and −1 drops its row."""
+"""Reductions of rows by segment id. The ids come in any order; one out of range drops its row."""
 
 import functools
 import math

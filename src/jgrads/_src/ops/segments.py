@@ -145,7 +145,7 @@ def SegmentMax(
 ) -> Array:
     """The maximum of each segment's rows, or 0 if it has none. The ids are as in `SegmentSum`.
 
-    Ties split the gradient evenly. NaN propagates.
+    Ties split the gradient evenly. NaN propagates, to its whole segment's gradient too.
     """
     return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="max", empty="zero")
 
@@ -156,7 +156,7 @@ def SegmentMin(
 ) -> Array:
     """The minimum of each segment's rows, or 0 if it has none. The ids are as in `SegmentSum`.
 
-    Ties split the gradient evenly. NaN propagates.
+    Ties split the gradient evenly. NaN propagates, to its whole segment's gradient too.
     """
     return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="min", empty="zero")
 
@@ -205,10 +205,13 @@ def _extreme_gradient(
     g: Array, y: Array, x: Array, ids: Array, *, count: int, **_: Any
 ) -> tuple[Array, None]:
     def wins(x: Array, y: Array) -> Array:
-        return (x == rows.take(y, ids)) | jnp.isnan(x)
+        peak = rows.take(y, ids)
+        return (x == peak) | jnp.isnan(peak)
 
     ties = kernel.total(wins(x, y).astype(np.int32), ids, count)
-    share = widen(g) / jnp.maximum(ties, 1).astype(widen(g).dtype)
+    share = times(
+        g, jnp.where(jnp.isnan(y), np.nan, 1 / jnp.maximum(ties, 1).astype(widen(y).dtype))
+    )
     # Comparing again is faster than keeping a mask the size of `x`.
     return jnp.where(wins(*jax.lax.optimization_barrier((x, y))), rows.take(share, ids), 0), None
 
@@ -234,7 +237,7 @@ def UnsortedSegmentProd(
 
 
 def _wide_product(x: Array, ids: Array, *, count: int) -> Array:
-    return _product(widen(x), ids, count=count).astype(x.dtype)
+    return _product(widen(x), jnp.where(ids < count, ids, -1), count=count).astype(x.dtype)
 
 
 _product = differentiable(segment_product.product)
