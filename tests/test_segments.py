@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -262,3 +264,10 @@ def test_memory_is_linear(function):
     ids = jax.ShapeDtypeStruct(x.shape[:1], np.int32)
     run = jax.jit(lambda x, ids: value_and_gradient(function, x, ids, 100_000))
     assert run.lower(x, ids).compile().memory_analysis().temp_size_in_bytes < 16 * 4 * x.size
+
+
+def test_the_manuals_examples_hold():
+    page = (Path(__file__).parents[1] / "docs" / "data-flow.md").read_text(encoding="utf-8")
+    program = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    assert "assert" in program
+    exec(program, {})
