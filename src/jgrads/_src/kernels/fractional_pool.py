@@ -10,17 +10,10 @@ import numpy as np
 from jax import lax
 
 from jgrads._src.dtypes import FLOAT, lowest, widen
+from jgrads._src.kernels.max_pool import Pair, better
 from jgrads._src.shapes import along
 
 Array = jax.Array
-Pair = tuple[Array, Array]
-
-
-def _better(a: Pair, b: Pair) -> Pair:
-    """Of two values with their offsets, the NaN or else the greater, and of a tie the earlier."""
-    (u, i), (v, j) = a, b
-    first = jnp.where((u == v) | ((u != u) & (v != v)), i < j, (u > v) | (u != u))
-    return jnp.where(first, u, v), jnp.where(first, i, j)
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Regions:
             # JAX differentiates this reduction only if each operand depends on `x`. XLA folds this.
             offsets = jnp.where(True, offsets.astype(patches.dtype), patches)
         identity = lowest(patches.dtype), np.array(count, offsets.dtype)
-        best, winners = lax.reduce((patches, offsets), identity, _better, [self.axis + 1])
+        best, winners = lax.reduce((patches, offsets), identity, better, [self.axis + 1])
         return best.astype(x.dtype), winners.astype(np.min_scalar_type(-count))
 
     def route(self, g: Array, winners: Array) -> Array:

@@ -93,13 +93,14 @@ def _select_and_scatter_jvp(window: Window, primals: Pair, tangents: Pair) -> Pa
     return _select_and_scatter(window, *primals), _route_by_index(primals[0], tangents[1], window)
 
 
-def argmax_native(x: jax.Array, *, window: Window) -> jax.Array:
-    def better(a: Pair, b: Pair) -> Pair:
-        (u, i), (v, j) = a, b
-        tie = (u == v) | ((u != u) & (v != v))
-        first = jnp.where(tie, i < j, (u > v) | (u != u))
-        return jnp.where(first, u, v), jnp.where(first, i, j)
+def better(a: Pair, b: Pair) -> Pair:
+    """Of two values with their indices, the NaN or else the greater, and of a tie the earlier."""
+    (u, i), (v, j) = a, b
+    first = jnp.where((u == v) | ((u != u) & (v != v)), i < j, (u > v) | (u != u))
+    return jnp.where(first, u, v), jnp.where(first, i, j)
 
+
+def argmax_native(x: jax.Array, *, window: Window) -> jax.Array:
     count = math.prod(window.input)
     index = jnp.arange(count, dtype=np.int32).reshape(1, *window.input, 1)
     entries = (x, jnp.zeros_like(x, np.int32) + index)
