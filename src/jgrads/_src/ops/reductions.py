@@ -6,15 +6,33 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
+from jax.typing import DTypeLike
 
 from jgrads._src import checks, shapes
+from jgrads._src.chain import times
 from jgrads._src.checks import Ints, op
-from jgrads._src.dtypes import INTEGER, NUMBER, DTypes, Tensor, operands, widen
+from jgrads._src.dtypes import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    NUMBER,
+    REAL,
+    DTypes,
+    Tensor,
+    attribute,
+    lowest,
+    operands,
+    widen,
+)
+from jgrads._src.kernels import norm, product
 from jgrads._src.kernels.integer_mean import integer_mean
-from jgrads._src.op import transparent
+from jgrads._src.op import differentiable, transparent
 
 Axes = tuple[int, ...]
+
+_ORDERED = DTypes("an integer, floating-point or bool dtype", REAL.kinds + BOOL.kinds)
 
 
 def reduce(
@@ -66,3 +84,160 @@ def _mean(x: jax.Array, *, axes: Axes) -> jax.Array:
 def _mean_gradient(g: jax.Array, _y: Any, _x: Any, *, axes: Axes) -> tuple[jax.Array]:
     count = max(math.prod(_x.shape[a] for a in axes), 1)
     return _sum_gradient(widen(g) / count, _y, _x, axes=axes)
+
+
+@op
+def Max(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
+    """The maximum over `axis`. Ties share the gradient evenly, and NaN propagates.
+
+    The maximum of no elements is −inf, or the least integer.
+    """
+    return reduce(_max, REAL, input, axis, keep_dims)
+
+
+@op
+def Min(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
+    """The minimum over `axis`. Ties share the gradient evenly, and NaN propagates.
+
+    The minimum of no elements is +inf, or the greatest integer.
+    """
+    return reduce(_min, REAL, input, axis, keep_dims)
+
+
+@differentiable
+def _max(x: jax.Array, *, axes: Axes) -> jax.Array:
+    return x.max(axes) if x.size else x.max(axes, initial=lowest(x.dtype))
+
+
+@differentiable
+def _min(x: jax.Array, *, axes: Axes) -> jax.Array:
+    highest = np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max
+    return x.min(axes) if x.size else x.min(axes, initial=np.array(highest, x.dtype))
+
+
+@_max.gradient
+@_min.gradient
+def _extreme_gradient(g: jax.Array, y: jax.Array, x: jax.Array, *, axes: Axes) -> tuple[jax.Array]:
+    return (split_among_ties(lax.expand_dims(g, axes), lax.expand_dims(y, axes), x, axes),)
+
+
+def split_among_ties(g: jax.Array, y: jax.Array, x: jax.Array, axes: Axes) -> jax.Array:
+    """Shares `g` among the elements of `x` that equal `y`. Both keep `axes`, with size 1.
+
+    Where `y` is NaN, so is the gradient of every element, unless `g` is zero.
+    """
+    tied = x == y
+    count = jnp.maximum(tied.sum(axes, keepdims=True), 1).astype(widen(y).dtype)
+    share = times(g, jnp.where(jnp.isnan(y), np.nan, 1 / count))
+    return jnp.where(tied | jnp.isnan(y), share, 0)
+
+
+@op
+def Prod(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
+    """The product over `axis`. That of no elements is 1.
+
+    Derivatives are exact with any number of zeros. A value, or a first or second derivative,
+    overflows or underflows only if it is itself out of range.
+    """
+    return reduce(_prod, NUMBER, input, axis, keep_dims)
+
+
+def _prod(x: jax.Array, *, axes: Axes) -> jax.Array:
+    if INTEGER.allows(x.dtype) or x.size == 0:
+        return x.prod(axes, promote_integers=False)
+    kept = x.ndim - len(axes)
+    moved = jnp.moveaxis(widen(x), axes, range(kept, x.ndim))
+    return _row_products(moved.reshape(*moved.shape[:kept], -1))[..., 0].astype(x.dtype)
+
+
+_row_products = differentiable(product.prod)
+
+
+@_row_products.gradient
+def _prod_gradient(g: jax.Array, _y: Any, x: jax.Array) -> tuple[jax.Array]:
+    return (product.prod_gradient(x, g),)
+
+
+@op
+def EuclideanNorm(
+    input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None
+) -> jax.Array:
+    """√Σ |input|² over `axis`, in the input's dtype. The squares never overflow or underflow.
+
+    At the origin, derivatives of every order are 0. An integer norm rounds down.
+    """
+    return reduce(_euclidean_norm, NUMBER, input, axis, keep_dims)
+
+
+def _euclidean_norm(x: jax.Array, *, axes: Axes) -> jax.Array:
+    if jnp.iscomplexobj(x):
+        return _norm(jnp.stack([x.real, x.imag], -1), axes=(*axes, x.ndim)).astype(x.dtype)
+    return _norm(widen(x), axes=axes).astype(x.dtype)
+
+
+@differentiable
+def _norm(x: jax.Array, *, axes: Axes) -> jax.Array:
+    kernel = norm.integer_norm if INTEGER.allows(x.dtype) else norm.norm
+    return kernel(x, axes).squeeze(axes)
+
+
+@_norm.gradient
+def _norm_gradient(g: jax.Array, _y: Any, x: jax.Array, *, axes: Axes) -> tuple[jax.Array]:
+    return (times(lax.expand_dims(g, axes), _direction(x, axes=axes)),)
+
+
+@differentiable
+def _direction(x: jax.Array, *, axes: Axes) -> jax.Array:
+    return norm.direction(x, axes)
+
+
+@_direction.gradient
+def _direction_gradient(
+    g: jax.Array, u: jax.Array, x: jax.Array, *, axes: Axes
+) -> tuple[jax.Array]:
+    """The part of `g` across `u`, over the norm.
+
+    The part along `u` is taken out twice. Where one element dominates, the second time recovers
+    the small terms that the first one lost.
+    """
+    size = lax.expand_dims(_norm(x, axes=axes), axes)
+    flat = (size == 0) | ~jnp.isfinite(size)
+    u = jnp.where(flat, 0, u)
+    for _ in range(2):
+        g = g - u * (u * g).sum(axes, keepdims=True)
+    return (jnp.where(flat, 0, g / jnp.where(flat, 1, size)),)
+
+
+def index_dtype(argument: str, value: DTypeLike, size: int) -> np.dtype:
+    """A dtype attribute that must hold every index into an axis of `size`."""
+    dtype = attribute(argument, value, INTEGER)
+    if size - 1 > jnp.iinfo(dtype).max:
+        raise checks.value_error(argument, f"hold indices up to {size - 1}", dtype)
+    return dtype
+
+
+def _locate(
+    search: Callable[..., jax.Array], input: Tensor, dimension: Ints, output_type: DTypeLike
+) -> jax.Array:
+    (x,) = operands(_ORDERED, input=input)
+    (axis,) = shapes.axes("dimension", checks.integer("dimension", dimension), x.ndim)
+    if x.shape[axis] == 0:
+        raise checks.value_error("input", f"have elements along axis {axis}", f"shape {x.shape}")
+    dtype = index_dtype("output_type", output_type, x.shape[axis])
+    return search(lax.stop_gradient(x), axis).astype(dtype)
+
+
+@op
+def ArgMax(
+    input: Tensor, dimension: Ints, output_type: DTypeLike = np.int64, name: str | None = None
+) -> jax.Array:
+    """The index of the first maximum along `dimension`, or of the first NaN if there is one."""
+    return _locate(jnp.argmax, input, dimension, output_type)
+
+
+@op
+def ArgMin(
+    input: Tensor, dimension: Ints, output_type: DTypeLike = np.int64, name: str | None = None
+) -> jax.Array:
+    """The index of the first minimum along `dimension`, or of the first NaN if there is one."""
+    return _locate(jnp.argmin, input, dimension, output_type)

@@ -1,0 +1,36 @@
+"""The running log-sum-exp, kept as peak + log(1 + rest) so that no size of input loses digits."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jgrads._src.kernels.sweep import Sweep
+
+Array = jax.Array
+Pair = tuple[Array, Array]
+
+
+def _weight(x: Array, peak: Array) -> Array:
+    """exp(x − peak) for x ≤ peak. At an infinite peak, +inf weighs 1 and −inf weighs 0."""
+    tied = jnp.isinf(x) & (x == peak)
+    return jnp.where(x == -np.inf, 0, jnp.exp(jnp.where(tied, 0, x) - jnp.where(tied, 0, peak)))
+
+
+def _merge(a: Pair, b: Pair) -> Pair:
+    swap = (b[0] > a[0]) | jnp.isnan(b[0])
+    peak, rest = (jnp.where(swap, v, u) for u, v in zip(a, b, strict=True))
+    lower, lower_rest = (jnp.where(swap, u, v) for u, v in zip(a, b, strict=True))
+    return peak, rest + (1 + lower_rest) * _weight(lower, peak)
+
+
+def cumulative(x: Array, sweep: Sweep) -> Array:
+    peak, rest = sweep.scan(_merge, (x, jnp.zeros_like(x)))
+    return peak + jnp.log1p(rest)
+
+
+def cumulative_gradient(x: Array, g: Array, sweep: Sweep) -> Array:
+    """Σⱼ gⱼ·exp(xᵢ − yⱼ) over the outputs j that read xᵢ, with every factor at most 1."""
+    x = sweep.without_unused(x, g)
+    peak, rest = sweep.scan(_merge, (x, jnp.zeros_like(x)))
+    decay = _weight(peak, sweep.back.previous(peak, np.inf))
+    return _weight(x, peak) * sweep.back.recur(decay, g / (1 + rest))

@@ -1,0 +1,181 @@
+"""Order statistics, and isotonic regression."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import DTypeLike
+
+from jgrads._src import checks, shapes
+from jgrads._src.checks import Ints, op
+from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, accumulator, attribute, operands, widen
+from jgrads._src.kernels import isotonic, select
+from jgrads._src.op import differentiable, transparent
+from jgrads._src.ops.reductions import index_dtype, split_among_ties
+
+Array = jax.Array
+
+
+class Top(NamedTuple):
+    values: Array
+    indices: Array
+
+
+class Isotonic(NamedTuple):
+    output: Array
+    segments: Array
+
+
+def _rows(dtypes: DTypes, input: Tensor) -> Array:
+    (x,) = operands(dtypes, input=input)
+    checks.min_rank("input", x, 1)
+    return x
+
+
+def _count(k: Ints, x: Array, axis: int) -> int:
+    k = checks.integer("k", k, least=0)
+    if k > x.shape[axis]:
+        need = f"be at most {x.shape[axis]}, the size of axis {axis} of `input` of shape {x.shape}"
+        raise checks.value_error("k", need, k)
+    return k
+
+
+@op
+def TopK(input: Tensor, k: Ints, sorted: bool = True, name: str | None = None) -> Top:
+    """`TopKV2` with int32 indices."""
+    return TopKV2(input, k, sorted)
+
+
+@op
+def TopKV2(
+    input: Tensor,
+    k: Ints,
+    sorted: bool = True,
+    index_type: DTypeLike = np.int32,
+    name: str | None = None,
+) -> Top:
+    """The `k` largest `values` along the last axis, and their `indices`.
+
+    They come in descending order, whatever `sorted` is. Among equals the lower index wins, and
+    takes the whole gradient. NaN ranks above every number.
+    """
+    x = _rows(REAL, input)
+    checks.flag("sorted", sorted)
+    dtype = index_dtype("index_type", index_type, x.shape[-1])
+    indices = _top_indices(lax.stop_gradient(x), _count(k, x, -1))
+    return Top(_take(x, indices, axis=-1), indices.astype(dtype))
+
+
+_top_indices = jax.jit(select.top_indices, static_argnums=1)
+
+
+@op
+def ApproxTopK(
+    input: Tensor,
+    k: Ints,
+    reduction_dimension: int = -1,
+    recall_target: float = 0.95,
+    is_max_k: bool = True,
+    reduction_input_size_override: int = -1,
+    aggregate_to_topk: bool = True,
+    name: str | None = None,
+) -> Top:
+    """The `k` largest `values` along an axis, or the smallest, by `lax.approx_max_k`.
+
+    A TPU finds about `recall_target` of them, and other platforms find all. The gradient goes to
+    the returned `indices`; which of several equals they name is not specified. NaN ranks with the
+    best. Without `aggregate_to_topk`, there may be more than `k` results, in any order.
+    """
+    x = _rows(FLOAT, input)
+    dimension = checks.integer("reduction_dimension", reduction_dimension)
+    (axis,) = shapes.axes("reduction_dimension", dimension, x.ndim)
+    k = _count(k, x, axis)
+    recall = checks.number("recall_target", recall_target)
+    if not 0 < recall <= 1:
+        raise checks.value_error("recall_target", "lie in (0, 1]", recall)
+    size = checks.integer("reduction_input_size_override", reduction_input_size_override)
+    if 0 <= size < x.shape[axis]:
+        need = f"be −1, or at least {x.shape[axis]}, the size of the reduced axis"
+        raise checks.value_error("reduction_input_size_override", need, size)
+    aggregate = checks.flag("aggregate_to_topk", aggregate_to_topk)
+    largest = checks.flag("is_max_k", is_max_k)
+    search, best = (lax.approx_max_k, np.inf) if largest else (lax.approx_min_k, -np.inf)
+    if k == 0 or x.size == 0:
+        indices = jnp.zeros_like(lax.slice_in_dim(x, 0, k, axis=axis), np.int32)
+    else:
+        keys = jnp.where(jnp.isnan(x), best, lax.stop_gradient(x))
+        indices = search(keys, k, axis, recall, size, aggregate)[1]
+    return Top(_take(x, indices, axis=axis), indices)
+
+
+@transparent
+def _take(x: Array, indices: Array, *, axis: int) -> Array:
+    return jnp.take_along_axis(x, indices, axis, mode="clip")
+
+
+@_take.gradient
+def _take_gradient(g: Array, _y: Any, _x: Any, indices: Array, *, axis: int) -> tuple[Array, None]:
+    places = list(jnp.indices(indices.shape, indices.dtype, sparse=True))
+    places[axis] = indices
+    return jnp.zeros_like(g, shape=_x.shape).at[tuple(places)].add(g, mode="clip"), None
+
+
+@op
+def NthElement(input: Tensor, n: Ints, reverse: bool = False, name: str | None = None) -> Array:
+    """The `n`-th smallest along the last axis, counting from 0, or with `reverse` the largest.
+
+    The elements equal to it share the gradient evenly. NaN ranks above every number.
+    """
+    x = _rows(REAL, input)
+    n, size = checks.integer("n", n, least=0), x.shape[-1]
+    if n >= size:
+        need = f"be less than {size}, the size of the last axis of `input` of shape {x.shape}"
+        raise checks.value_error("n", need, n)
+    return _nth(x, n=size - 1 - n if checks.flag("reverse", reverse) else n)[..., 0]
+
+
+@differentiable
+def _nth(x: Array, *, n: int) -> Array:
+    y = select.nth(lax.stop_gradient(x), n)
+    if not FLOAT.allows(x.dtype):
+        return y
+    # This adds zero, and gives the kernel itself the rule's derivative.
+    tied = (x == y) & jnp.isfinite(x)
+    x = widen(jnp.where(tied, x, 0))
+    count = jnp.maximum(tied.sum(-1, keepdims=True), 1).astype(x.dtype)
+    return y + ((x - lax.stop_gradient(x)).sum(-1, keepdims=True) / count).astype(y.dtype)
+
+
+@_nth.gradient
+def _nth_gradient(g: Array, y: Array, x: Array, *, n: int) -> tuple[Array]:
+    return (split_among_ties(g, y, x, (-1,)),)
+
+
+@op
+def IsotonicRegression(
+    input: Tensor, output_dtype: DTypeLike = np.float32, name: str | None = None
+) -> Isotonic:
+    """The non-increasing sequence nearest to each row of the last axis, in least squares.
+
+    `output` is the mean of `input` over each of the blocks that `segments` numbers from 0, and the
+    gradient is averaged over the same blocks. Neighbours that are already equal are not pooled,
+    and NaN is a block of its own. Time and memory are linear in the length of a row.
+    """
+    x = _rows(REAL, input)
+    dtype = attribute("output_dtype", output_dtype, FLOAT)
+    if x.size == 0:
+        return Isotonic(x.astype(dtype), jnp.zeros(x.shape, np.int32))
+    rows = x.reshape(-1, x.shape[-1])
+    wide = np.float32 if not FLOAT.allows(x.dtype) else accumulator(x.dtype)
+    output, segments = _isotonic(rows.astype(np.promote_types(wide, accumulator(dtype))))
+    return Isotonic(output.astype(dtype).reshape(x.shape), segments.reshape(x.shape))
+
+
+_isotonic = differentiable(isotonic.fit)
+
+
+@_isotonic.gradient
+def _isotonic_gradient(g: Any, y: Any, _x: Any) -> tuple[Array]:
+    return (isotonic.block_means(g[0], y[1]),)

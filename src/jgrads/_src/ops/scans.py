@@ -1,0 +1,100 @@
+"""Running sums, products and log-sum-exps along one axis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jgrads._src import checks, shapes
+from jgrads._src.checks import Ints, op
+from jgrads._src.dtypes import FLOAT, INTEGER, NUMBER, DTypes, Tensor, operands, widen
+from jgrads._src.kernels import logsumexp, product
+from jgrads._src.kernels.sweep import Sweep
+from jgrads._src.op import differentiable, transparent
+
+Array = jax.Array
+
+
+def _scan(
+    core: Callable[..., Array],
+    identity: float,
+    dtypes: DTypes,
+    x: Tensor,
+    axis: Ints,
+    exclusive: bool,
+    reverse: bool,
+) -> Array:
+    """Parses a scan's arguments, and runs the inclusive scan `core(x, sweep=...)`."""
+    (x,) = operands(dtypes, x=x)
+    checks.min_rank("x", x, 1)
+    (axis,) = shapes.axes("axis", checks.integer("axis", axis), x.ndim)
+    sweep = Sweep(axis, checks.flag("reverse", reverse))
+    if checks.flag("exclusive", exclusive):
+        x = sweep.previous(x, identity)
+    return core(widen(x), sweep=sweep).astype(x.dtype) if x.size else x
+
+
+@op
+def Cumsum(
+    x: Tensor, axis: Ints, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Array:
+    """Running sums along `axis`: [a, a + b, a + b + c]. Half precision accumulates in float32.
+
+    `exclusive` leaves out each element's own term, giving [0, a, a + b], and `reverse` runs from
+    the far end.
+    """
+    return _scan(_cumsum, 0, NUMBER, x, axis, exclusive, reverse)
+
+
+@transparent
+def _cumsum(x: Array, *, sweep: Sweep) -> Array:
+    return sweep.cumsum(x)
+
+
+@_cumsum.gradient
+def _cumsum_gradient(g: Array, _y: Any, _x: Any, *, sweep: Sweep) -> tuple[Array]:
+    return (sweep.back.cumsum(g),)
+
+
+@op
+def Cumprod(
+    x: Tensor, axis: Ints, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Array:
+    """Running products along `axis`: [a, ab, abc], or [1, a, ab] if `exclusive`.
+
+    `reverse` runs from the far end. Derivatives are exact with any number of zeros. A value, or a
+    first or second derivative, overflows or underflows only if it is itself out of range.
+    """
+    return _scan(_cumprod, 1, NUMBER, x, axis, exclusive, reverse)
+
+
+@differentiable
+def _cumprod(x: Array, *, sweep: Sweep) -> Array:
+    return sweep.cumprod(x) if INTEGER.allows(x.dtype) else product.cumprod(x, sweep)
+
+
+@_cumprod.gradient
+def _cumprod_gradient(g: Array, y: Array, x: Array, *, sweep: Sweep) -> tuple[Array]:
+    return (product.cumprod_gradient(x, g, y, sweep),)
+
+
+@op
+def CumulativeLogsumexp(
+    x: Tensor, axis: Ints, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Array:
+    """log Cumsum(exp(x)), accurate for inputs of any size. With `exclusive`, it starts at −inf.
+
+    An input of −inf adds nothing and gets no gradient. Inputs of +inf share the gradient evenly.
+    """
+    return _scan(_logsumexp, -np.inf, FLOAT, x, axis, exclusive, reverse)
+
+
+@differentiable
+def _logsumexp(x: Array, *, sweep: Sweep) -> Array:
+    return logsumexp.cumulative(x, sweep)
+
+
+@_logsumexp.gradient
+def _logsumexp_gradient(g: Array, _y: Any, x: Array, *, sweep: Sweep) -> tuple[Array]:
+    return (logsumexp.cumulative_gradient(x, g, sweep),)
