@@ -36,7 +36,9 @@ def rescale(x: jax.Array, exponent: jax.Array) -> jax.Array:
     info = jnp.finfo(x.dtype)
     biased = jnp.clip(exponent, info.minexp, -info.minexp) + (1 - info.minexp)
     power = lax.bitcast_convert_type(biased.astype(f"int{info.bits}") << info.nmant, info.dtype)
-    return lax.complex(x.real * power, x.imag * power) if jnp.iscomplexobj(x) else x * power
+    scaled = lax.complex(x.real * power, x.imag * power) if jnp.iscomplexobj(x) else x * power
+    # Without the selection, XLA regroups (a·p)·(b·q) as (a·b)·(p·q) when a and b are constants.
+    return jnp.where(exponent == 0, x, scaled)
 
 
 @jax.tree_util.register_dataclass
