@@ -1,7 +1,9 @@
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 
-from tests.case import Bad, Case, Known, integers, normal
+from tests.case import Bad, Case, Known, f32, integers, normal, ties
 
 
 def axes(axis):
@@ -19,11 +21,38 @@ def Mean(input, axis, keep_dims=False):
     return jnp.mean(wide, axes(axis), keepdims=keep_dims).astype(input.dtype)
 
 
-NAIVE = {"Sum": Sum, "Mean": Mean}
+def Max(input, axis, keep_dims=False):
+    return jnp.max(input, axes(axis), keepdims=keep_dims)
+
+
+def Min(input, axis, keep_dims=False):
+    return jnp.min(input, axes(axis), keepdims=keep_dims)
+
+
+def Prod(input, axis, keep_dims=False):
+    for a in axes(axis):
+        input = functools.reduce(jnp.multiply, jnp.split(input, input.shape[a], a))
+    return input if keep_dims else input.squeeze(axes(axis))
+
+
+def EuclideanNorm(input, axis, keep_dims=False):
+    squares = Sum((input * input.conj()).real, axis, keep_dims)
+    return jnp.sqrt(squares).astype(input.dtype)
+
+
+def ArgMax(input, dimension, output_type=None):
+    return jnp.argsort(input, dimension, descending=True, stable=True).take(0, dimension)
+
+
+def ArgMin(input, dimension, output_type=None):
+    return jnp.argsort(input, dimension, stable=True).take(0, dimension)
+
+
+NAIVE = {f.__name__: f for f in (Sum, Mean, Max, Min, Prod, EuclideanNorm, ArgMax, ArgMin)}
 
 CASES = [
     Case(op, {"input": x}, attrs)
-    for op in NAIVE
+    for op in ("Sum", "Mean")
     for x, attrs in [
         (normal(2, 3, 4), {"axis": [-1, 0]}),
         (normal(2, 3, dtype=np.complex64), {"axis": 1, "keep_dims": True}),
@@ -34,6 +63,29 @@ CASES = [
     ]
 ]
 
+# Products over axes 0 and 2 that hold no zero, then one, two and three.
+ZEROS = normal(2, 4, 3) * (np.arange(6).reshape(2, 1, 3) >= np.arange(4)[:, None])
+
+CASES += [
+    Case("Max", {"input": ties(3, 4, 2)}, {"axis": [-1, 0]}),
+    Case("Min", {"input": ties(3, 5)}, {"axis": 1, "keep_dims": True}),
+    # TensorFlow's second derivative of a product is wrong at two zeros.
+    Case("Prod", {"input": ZEROS}, {"axis": [-1, 0]}, tf_orders=2),
+    Case("Prod", {"input": integers(-9, 9, 4, 5, dtype=np.int8)}, {"axis": 1, "keep_dims": True}),
+    Case("EuclideanNorm", {"input": ZEROS}, {"axis": [-1, 0]}),
+    # TensorFlow conjugates the wrong factor of the gradient.
+    Case(
+        "EuclideanNorm",
+        {"input": normal(2, 3, dtype=np.complex64)},
+        {"axis": 0, "keep_dims": True},
+        tf_orders=1,
+    ),
+    Case("EuclideanNorm", {"input": integers(-999, 999, 20, 3)}, {"axis": 1}),
+    Case("ArgMax", {"input": ties(3, 5, 2)}, {"dimension": -2}),
+    Case("ArgMax", {"input": ties(5, 3) > 0}, {"dimension": 1, "output_type": np.int16}),
+    Case("ArgMin", {"input": ties(4, 5)}, {"dimension": 0, "output_type": np.int32}),
+]
+
 BAD = [
     Bad("Sum", {"input": normal(2, 3), "axis": 2}, "axis", ("[-2, 2)", "[2]")),
     Bad("Sum", {"input": normal(), "axis": 0}, "axis"),
@@ -41,7 +93,31 @@ BAD = [
     Bad("Mean", {"input": normal(2, 3), "axis": 1.0}, "axis", error=TypeError),
     Bad("Sum", {"input": normal(2), "axis": None}, "axis", error=TypeError),
     Bad("Sum", {"input": normal(2), "axis": 0, "keep_dims": "no"}, "keep_dims", error=TypeError),
+    Bad("Max", {"input": normal(2, dtype=np.complex64), "axis": 0}, "input", error=TypeError),
+    Bad("Min", {"input": normal(2), "axis": 1}, "axis"),
+    Bad("Prod", {"input": normal(2, 3), "axis": [0, 0]}, "axis", ("once",)),
+    Bad("EuclideanNorm", {"input": np.array([True]), "axis": 0}, "input", error=TypeError),
+    Bad("ArgMax", {"input": normal(2, 0), "dimension": 1}, "input", ("axis 1", "(2, 0)")),
+    Bad("ArgMax", {"input": normal(2, 3), "dimension": [0, 1]}, "dimension"),
+    Bad("ArgMin", {"input": normal(2, 3), "dimension": 2}, "dimension", ("[-2, 2)",)),
+    Bad(
+        "ArgMax",
+        {"input": normal(40000), "dimension": 0, "output_type": np.int16},
+        "output_type",
+        ("39999", "int16"),
+    ),
+    Bad(
+        "ArgMin",
+        {"input": normal(2), "dimension": 0, "output_type": np.float32},
+        "output_type",
+        error=TypeError,
+    ),
 ]
+
+
+def over_rows(lib, op):
+    return lambda x: getattr(lib.ops, op)(input=x, axis=-1)
+
 
 KNOWN = [
     Known(
@@ -60,5 +136,99 @@ KNOWN = [
         lambda lib: lib.ops.Mean(input=np.float16([60000, 60000]), axis=0),
         60000,
         tensorflow=np.inf,
+    ),
+]
+
+KNOWN += [
+    Known(
+        "Max, Min, Prod and EuclideanNorm of nothing",
+        lambda lib: [over_rows(lib, op)(f32([])) for op in ("Max", "Min", "Prod", "EuclideanNorm")],
+        [-np.inf, np.inf, 1, 0],
+    ),
+    Known(
+        "Max and Min of no integers",
+        lambda lib: [over_rows(lib, op)(np.int8([])) for op in ("Max", "Min")],
+        [-128, 127],
+    ),
+    Known(
+        "Max splits a tie evenly, also at −inf",
+        lambda lib: lib.grad(over_rows(lib, "Max"), [[2, 1, 2], [-np.inf] * 3]),
+        [[0.5, 0, 0.5], [1 / 3] * 3],
+    ),
+    Known(
+        "Min splits a tie among 512 bfloat16 elements",
+        lambda lib: lib.grad(over_rows(lib, "Min"), np.ones(512, jnp.bfloat16)),
+        [1 / 512] * 512,
+    ),
+    Known(
+        "∇ Max of two rows [1, NaN], cotangent [0, 1]",
+        lambda lib: lib.grad(over_rows(lib, "Max"), [[1, np.nan]] * 2, g=[0, 1]),
+        [[0, 0], [np.nan] * 2],
+        tensorflow=[[np.nan] * 2] * 2,
+    ),
+    Known(
+        "ArgMax and ArgMin of [1, NaN, 2]",
+        lambda lib: [
+            f(input=f32([1, np.nan, 2]), dimension=0) for f in (lib.ops.ArgMax, lib.ops.ArgMin)
+        ],
+        [1, 1],
+        tensorflow=[2, 0],
+    ),
+    Known(
+        "Prod([1e30, 1e30, 1e-30, 1e-30])",
+        lambda lib: over_rows(lib, "Prod")(f32([1e30, 1e30, 1e-30, 1e-30])),
+        1,
+        tensorflow=np.inf,
+    ),
+    Known(
+        "∇ Prod([1e30, 1e30, 0, 1e-30])",
+        lambda lib: lib.grad(over_rows(lib, "Prod"), [1e30, 1e30, 0, 1e-30]),
+        [0, 0, 1e30, 0],
+        tensorflow=[0, 0, np.inf, np.nan],
+    ),
+    Known(
+        "∇∇ Prod([1e-30, 1e-30, 1e-30, 1])",
+        lambda lib: lib.grad(over_rows(lib, "Prod"), [1e-30, 1e-30, 1e-30, 1], order=2),
+        [2e-30, 2e-30, 2e-30, 0],
+        tensorflow=[0, 0, 0, 0],
+    ),
+    Known(
+        "∇∇ Prod([0, 0, 2, 3])",
+        lambda lib: lib.grad(over_rows(lib, "Prod"), [0, 0, 2, 3], order=2),
+        [6, 6, 0, 0],
+    ),
+    Known(
+        "EuclideanNorm of [3e30, 4e30] and [3e-30, 4e-30]",
+        lambda lib: over_rows(lib, "EuclideanNorm")(f32([[3e30, 4e30], [3e-30, 4e-30]])),
+        [5e30, 5e-30],
+        tensorflow=[np.inf, 0],
+    ),
+    Known(
+        "∇ EuclideanNorm of [3e38, 3e38], [3e-30, 4e-30], [0, 0] and [−inf, 1]",
+        lambda lib: lib.grad(
+            over_rows(lib, "EuclideanNorm"), [[3e38, 3e38], [3e-30, 4e-30], [0, 0], [-np.inf, 1]]
+        ),
+        [[0.5**0.5] * 2, [0.6, 0.8], [0, 0], [-1, 0]],
+        tensorflow=[[0, 0], [0, 0], [0, 0], [np.nan, 0]],
+    ),
+    Known(
+        "∇ ∂/∂x₀ EuclideanNorm([1, 1e-5])",
+        lambda lib: lib.grad(lib.derivative(over_rows(lib, "EuclideanNorm")), [1, 1e-5], g=[1, 0]),
+        [1e-10, -1e-5],
+        tensorflow=[0, -1e-5],
+    ),
+    Known(
+        "∇ Im EuclideanNorm([3 + 4i]), whose output is real",
+        lambda lib: lib.grad(
+            over_rows(lib, "EuclideanNorm"), np.complex64([3 + 4j]), g=np.complex64(-1j)
+        ),
+        [0],
+        tensorflow=[-0.8 - 0.6j],
+    ),
+    Known(
+        "EuclideanNorm of int32 [30000, 40000] and [10000, 141]",
+        lambda lib: over_rows(lib, "EuclideanNorm")(np.int32([[30000, 40000], [10000, 141]])),
+        [50000, 10000],
+        tensorflow=[-(2**31), 10000],
     ),
 ]

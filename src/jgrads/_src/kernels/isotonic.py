@@ -22,17 +22,17 @@ class _Block(NamedTuple):
 
     total: Array
     error: Array
-    count: Array
+    size: Array
 
     def mean(self) -> Array:
-        return (self.total + self.error) / self.count.astype(self.total.dtype)
+        return (self.total + self.error) / self.size.astype(self.total.dtype)
 
     def pool(self, other: "_Block") -> "_Block":
         total = self.total + other.total
         taken = total - self.total
         lost = (self.total - (total - taken)) + (other.total - taken)
         error = jnp.where(jnp.isfinite(total), self.error + other.error + lost, 0)
-        return _Block(total, error, self.count + other.count)
+        return _Block(total, error, self.size + other.size)
 
 
 def _choose(condition: Array, a: _Block, b: _Block) -> _Block:
@@ -46,40 +46,42 @@ def _last_blocks(row: Array) -> _Block:
     def step(_: Array, state: tuple[Array, _Block, _Block, _Block]) -> tuple:
         # The two blocks in hand are read after the write, so that XLA can write in place.
         end, current, before, blocks = state
-        violated = (current.count <= end) & (before.mean() < current.mean())
+        violated = (current.size <= end) & (before.mean() < current.mean())
         current = _choose(violated, before.pool(current), current)
         blocks = jax.tree.map(
             lambda all, one: all.at[end].set(one, mode="promise_in_bounds"), blocks, current
         )
         end = jnp.where(violated, end, jnp.minimum(end + 1, n - 1))
         current = at(blocks, end)
-        return end, current, at(blocks, jnp.maximum(end - current.count, 0)), blocks
+        return end, current, at(blocks, jnp.maximum(end - current.size, 0)), blocks
 
     def at(blocks: _Block, i: Array | int) -> _Block:
         return jax.tree.map(lambda v: v.at[i].get(mode="promise_in_bounds"), blocks)
 
     singles = _Block(row, jnp.zeros_like(row), jnp.ones_like(row, np.int32))
     first = at(singles, 0)
-    return lax.fori_loop(0, 2 * n, step, (first.count - 1, first, first, singles))[-1]
+    return lax.fori_loop(0, 2 * n, step, (first.size - 1, first, first, singles))[-1]
 
 
 def row_by_row(x: Array) -> _Block:
-    return lax.map(_last_blocks, x)
+    """A scalar loop for each row, also under `vmap`. The CPU runs it as one compiled kernel."""
+    return lax.map(jax.custom_batching.sequential_vmap(_last_blocks), x)
 
 
 def side_by_side(x: Array) -> _Block:
     return jax.vmap(_last_blocks)(x)
 
 
+@jax.jit
 def fit(x: Array) -> tuple[Array, Array]:
-    """The fitted values, and each element's block, numbered from 0 in its row."""
+    """The fitted values, and each element's block, numbered from 0. It has no derivative."""
     n = x.shape[1]
     huge = (jnp.isfinite(x) & (jnp.abs(x) > jnp.finfo(x.dtype).max / (2 * n))).any(1, keepdims=True)
     headroom = jnp.where(huge, np.int32(n.bit_length() + 1), 0)
     blocks = on_cpu(row_by_row, side_by_side, rescale(x, -headroom))
 
     place = lax.broadcasted_iota(np.int32, x.shape, 1)
-    starts = lax.cummin(place + 1 - blocks.count, 1, reverse=True) == place
+    starts = lax.cummin(place + 1 - blocks.size, 1, reverse=True) == place
     ends = lax.cummin(jnp.where(jnp.roll(starts, -1, 1), place, n), 1, reverse=True)
     values = jnp.take_along_axis(blocks.mean(), ends, 1, mode="promise_in_bounds")
     return rescale(values, headroom), lax.cumsum(starts.astype(np.int32), 1) - 1

@@ -23,14 +23,17 @@ def _merge(a: Pair, b: Pair) -> Pair:
     return peak, rest + (1 + lower_rest) * _weight(lower, peak)
 
 
-def cumulative(x: Array, sweep: Sweep) -> Array:
+def cumulative(sweep: Sweep, x: Array) -> Array:
     peak, rest = sweep.scan(_merge, (x, jnp.zeros_like(x)))
     return peak + jnp.log1p(rest)
 
 
-def cumulative_gradient(x: Array, g: Array, sweep: Sweep) -> Array:
+def cumulative_gradient(sweep: Sweep, x: Array, g: Array) -> Array:
     """Σⱼ gⱼ·exp(xᵢ − yⱼ) over the outputs j that read xᵢ, with every factor at most 1."""
-    x = sweep.without_unused(x, g)
+    x = jnp.where(sweep.unused(g) & jnp.isnan(x), 0, x)
     peak, rest = sweep.scan(_merge, (x, jnp.zeros_like(x)))
-    decay = _weight(peak, sweep.back.previous(peak, np.inf))
-    return _weight(x, peak) * sweep.back.recur(decay, g / (1 + rest))
+    # A weight against itself is the constant 1: derivatives that cancel would swamp small ones.
+    former = sweep.previous(peak, -np.inf)
+    record = x > former
+    decay = sweep.back.previous(jnp.where(record, _weight(former, x), 1), 0)
+    return jnp.where(record, 1, _weight(x, former)) * sweep.back.recur(decay, g / (1 + rest))

@@ -29,7 +29,7 @@ def norm(x: Array, axes: Axes) -> Array:
 def direction(x: Array, axes: Axes) -> Array:
     """x / norm(x), also where the norm overflows. It is 0 at 0, and infinities share it evenly."""
     peak = _peak(x, axes)
-    limit = jnp.where(jnp.isinf(x), jnp.sign(x), 0)
+    limit = jnp.where(jnp.isfinite(x), 0, jnp.sign(x))
     x = jnp.where(peak == np.inf, limit, rescale(x, -binade(peak)))
     size = _root_of_squares(x, axes)
     return jnp.where(size == 0, 0, x / jnp.where(size == 0, 1, size))

@@ -36,9 +36,7 @@ def prod_gradient(x: Array, g: Array) -> Array:
 
 
 def cumprod(x: Array, sweep: Sweep) -> Array:
-    def careful() -> Array:
-        return sweep.scan(operator.mul, Scaled.of(x)).value()
-
+    careful = functools.partial(sweep.leading, _careful_cumprod, x)
     if jnp.iscomplexobj(x):
         return careful()
     plain = sweep.cumprod(x)
@@ -59,28 +57,29 @@ def _prod_gradient(sweep: Sweep, x: Array, g: Array) -> Array:
     total = Scaled.of(x).prod()
     return careful_if(
         ~_is_normal(total.mantissa).all(),
-        lambda: _careful_gradient(sweep, x, _on_last(g, x)),
+        lambda: sweep.leading(_careful_gradient, x, _on_last(g, x)),
         lambda: (Scaled.of(g) * total / Scaled.of(x)).value(),
     )
 
 
 def _cumprod_gradient(sweep: Sweep, x: Array, g: Array, y: Array) -> Array:
+    careful = functools.partial(sweep.leading, _careful_gradient, x, g)
     if jnp.iscomplexobj(x):
-        return _careful_gradient(sweep, x, g)
-    # A term that is unsafe to sum becomes infinite, so that each row's total tells of it.
-    bounded = jnp.abs(g * y) < jnp.finfo(x.dtype).max / (2 * x.shape[sweep.axis])
-    safe = bounded & _is_normal(y) & (_is_normal(g * y) | (g == 0))
-    sums = sweep.back.cumsum(jnp.where(safe, g * y, np.inf))
-    return careful_if(
-        jnp.isinf(sweep.back.last(sums)).any(),
-        lambda: _careful_gradient(sweep, x, g),
-        lambda: sums / x,
-    )
+        return careful()
+    terms = g * y
+    summable = jnp.abs(terms) < jnp.finfo(x.dtype).max / (2 * x.shape[sweep.axis])
+    safe = summable & _is_normal(y) & (_is_normal(terms) | (g == 0))
+    return careful_if(~safe.all(), careful, lambda: sweep.back.cumsum(g * y) / x)
 
 
 def _on_last(g: Array, x: Array) -> Array:
     """A product's cotangent as that of the running products, of which the product is the last."""
     return jnp.pad(g, [(n - m, 0) for n, m in zip(x.shape, g.shape, strict=True)])
+
+
+def _masked(sweep: Sweep, x: Array, g: Array) -> Array:
+    """`x` with 1 for each infinity or NaN that reaches only outputs with a zero cotangent."""
+    return jnp.where(sweep.unused(g) & ~jnp.isfinite(x), 1, x)
 
 
 @jax.tree_util.register_dataclass
@@ -102,13 +101,17 @@ class _Dual:
         return _Dual(self.value + other.value, self.slope + other.slope)
 
 
+def _careful_cumprod(sweep: Sweep, x: Array) -> Array:
+    return sweep.scan(operator.mul, Scaled.of(x)).value()
+
+
 def _pullback(sweep: Sweep, before: Any, after: Any, g: Any) -> Any:
     """The gradient of Σ g·cumprod(x), from each element's neighbours, in any arithmetic."""
     return sweep.scan(operator.mul, before) * sweep.back.recur(after, g)
 
 
 def _careful_gradient(sweep: Sweep, x: Array, g: Array) -> Array:
-    x = sweep.without_unused(x, g)
+    x = _masked(sweep, x, g)
     before, after = (Scaled.of(s.previous(x, 1)) for s in (sweep, sweep.back))
     return _pullback(sweep, before, after, Scaled.of(g)).value()
 
@@ -140,16 +143,16 @@ def _gradient_jvp(
 
     tangent = jnp.zeros_like(x)
     if not isinstance(dx, SymbolicZero):
-        used = sweep.without_unused(x, g)
-        hessian = functools.partial(_hessian_product, sweep, used, g)
+        used = _masked(sweep, x, g)
+        hessian = functools.partial(sweep.leading, _hessian_product, used, g)
         tangent += _linear(
             lambda t: jax.jvp(lambda x: plain(x, g), (used,), (t,))[1], hessian, hessian, dx
         )
     if not isinstance(dg, SymbolicZero):
         tangent += _linear(
             functools.partial(plain, x),
-            functools.partial(_careful_gradient, sweep, x),
-            functools.partial(_tangent, sweep, x),
+            functools.partial(sweep.leading, _careful_gradient, x),
+            functools.partial(sweep.leading, _tangent, x),
             _on_last(dg, x),
         )
     return _gradient(formula, sweep, *primals), tangent
@@ -161,10 +164,9 @@ def _linear(plain: Linear, exact: Linear, exact_transpose: Linear, t: Array) -> 
     JAX takes a linear function with its own transpose only as the solver of a linear system, here
     u = t, v − plain(u) = 0. It runs `plain` only to differentiate in the arrays it closes over.
     """
-    zero = jnp.where(False, t, 0)  # the whole right side must be linear in `t`
     return lax.custom_linear_solve(
-        lambda uv: (uv[0], uv[1] - plain(uv[0])),
-        (t, zero),
-        solve=lambda _, b: (b[0], b[1] + exact(b[0])),
-        transpose_solve=lambda _, b: (b[0] + exact_transpose(b[1]), b[1]),
+        lambda uv: jnp.stack([uv[0], uv[1] - plain(uv[0])]),
+        jnp.stack([t, jnp.zeros_like(t)]),
+        solve=lambda _, b: jnp.stack([b[0], b[1] + exact(b[0])]),
+        transpose_solve=lambda _, b: jnp.stack([b[0] + exact_transpose(b[1]), b[1]]),
     )[1]

@@ -1,5 +1,9 @@
-"""Order statistics along the last axis. NaN ranks above every number, and −0 ties with 0."""
+"""Maxima, and order statistics along the last axis.
 
+NaN ranks above every number, and −0 ties with 0.
+"""
+
+import functools
 import math
 
 import jax
@@ -29,6 +33,23 @@ def _pad_to(multiple: int, x: Array, fill: ArrayLike) -> Array:
     return jnp.pad(x, widths, constant_values=fill)
 
 
+def maximum(x: Array, axes: tuple[int, ...]) -> Array:
+    return _keeping_nan(x.max(axes, initial=None if x.size else lowest(x.dtype)), x, axes)
+
+
+def minimum(x: Array, axes: tuple[int, ...]) -> Array:
+    highest = np.array(np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max, x.dtype)
+    return _keeping_nan(x.min(axes, initial=None if x.size else highest), x, axes)
+
+
+def _keeping_nan(y: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    """On CPU, jax 0.10.2 skips NaN in the maximum of a large array. A sum of sizes does not."""
+    if not FLOAT.allows(x.dtype):
+        return y
+    return jnp.where(jnp.isnan(jnp.abs(widen(x)).sum(axes)), np.nan, y)
+
+
+@functools.partial(jax.jit, static_argnums=1)
 def top_indices(x: Array, k: int) -> Array:
     """The places of the `k` largest, in descending order. Among equals the earlier comes first."""
     if k == 0 or x.size == 0:
@@ -47,15 +68,24 @@ def grouped_top(x: Array, *, k: int) -> Array:
     *batch, n = x.shape
     size = 2 ** math.ceil(math.log2(n / k) / 2)
     groups = _pad_to(size, x, lowest(x.dtype)).reshape(*batch, -1, size)
-    chosen = jnp.sort(native_top(groups.max(-1), k=k))
+    chosen = jnp.sort(native_top(maximum(groups, (-1,)), k=k))
     candidates = jnp.take_along_axis(groups, chosen[..., None], -2, mode="promise_in_bounds")
     places = native_top(candidates.reshape(*batch, k * size), k=k)
     return jnp.take_along_axis(chosen, places // size, -1) * size + places % size
 
 
-def nth(x: Array, n: int) -> Array:
+def variation(x: Array) -> Array:
+    """Zero, with the derivative of `x`. It lends one to a result that was found by search."""
+    x = jnp.where(jnp.isfinite(x), x, 0)
+    return x - lax.stop_gradient(x)
+
+
+def nth(x: Array, *, n: int) -> Array:
     """The element at place `n` of each sorted row, with the last axis kept."""
-    return on_cpu(radix_nth, sorted_nth, x, n=n)
+    y = on_cpu(radix_nth, sorted_nth, lax.stop_gradient(x), n=n)
+    if not FLOAT.allows(x.dtype):
+        return y
+    return y + variation(x).mean(-1, keepdims=True, where=(x == y) | jnp.isnan(y))
 
 
 def sorted_nth(x: Array, *, n: int) -> Array:
@@ -68,7 +98,7 @@ def radix_nth(x: Array, *, n: int) -> Array:
     unsigned = np.dtype(f"uint{width}")
     top, every = unsigned.type(1 << width - 1), unsigned.type((1 << width) - 1)
 
-    def flips(negative: Array) -> Array | np.generic:
+    def flips(negative: Array) -> Array | np.unsignedinteger:
         """The bits to invert so that numbers sort as unsigned integers do."""
         if FLOAT.allows(x.dtype):
             return jnp.where(negative, every, top)

@@ -14,6 +14,8 @@ Tree = TypeVar("Tree")
 
 # Steps of one loop. Longer axes are cut into runs of this length, which advance side by side.
 _RUN = 32
+# With this many elements in each step, a CPU gains nothing from runs.
+_WIDE = 32
 # Below this many elements, a faster running sum or product does not repay its compile time.
 _LARGE = 2**15
 
@@ -46,36 +48,47 @@ class Sweep(NamedTuple):
         widths[self.axis] = (-1, 1, 0) if self.reverse else (1, -1, 0)
         return lax.pad(x, jnp.asarray(fill, x.dtype), widths)
 
-    def last(self, x: jax.Array) -> jax.Array:
-        return lax.index_in_dim(x, 0 if self.reverse else -1, self.axis)
-
     def cumsum(self, x: jax.Array) -> jax.Array:
         return on_cpu(by_fours, native, x, sweep=self, operation=SUM)
 
     def cumprod(self, x: jax.Array) -> jax.Array:
         return on_cpu(by_fours, native, x, sweep=self, operation=PRODUCT)
 
+    def leading(self, function: Callable[..., jax.Array], *xs: jax.Array) -> jax.Array:
+        """`function(sweep, *xs)` with the axis moved to the front, where `scan` is fastest."""
+        moved = lax.optimization_barrier([jnp.moveaxis(_pinned(x), self.axis, 0) for x in xs])
+        y = lax.optimization_barrier(function(Sweep(0, self.reverse), *moved))
+        return _pinned(jnp.moveaxis(y, 0, self.axis))
+
     def scan(self, combine: Callable[[Tree, Tree], Tree], xs: Tree) -> Tree:
         """The running results of an associative `combine(earlier, later)` of pytrees.
 
         Unlike `lax.associative_scan`, it is a few loops and not unrolled, so it compiles quickly.
         """
-
-        def mirror(x: jax.Array) -> jax.Array:
-            return jnp.flip(x, 0) if self.reverse else x
-
-        xs = jax.tree.map(lambda x: mirror(jnp.moveaxis(x, self.axis, 0)), xs)
-        return jax.tree.map(lambda y: jnp.moveaxis(mirror(y), 0, self.axis), _scan(combine, xs))
+        xs = jax.tree.map(lambda x: jnp.moveaxis(x, self.axis, 0), xs)
+        first = jax.tree.leaves(xs)[0]
+        static: dict[str, Any] = {"combine": combine, "reverse": self.reverse}
+        if len(first) > _RUN and first.size >= _WIDE * len(first):
+            ys = on_cpu(in_one_run, in_runs, xs, **static)
+        else:
+            ys = in_runs(xs, **static)
+        return jax.tree.map(lambda y: jnp.moveaxis(y, 0, self.axis), ys)
 
     def recur(self, factors: Any, terms: Any) -> Any:
         """The solution of sᵢ = factorᵢ·sᵢ₋₁ + termᵢ from s = 0, for anything with * and +."""
         return self.scan(lambda a, b: (b[0] * a[0], b[0] * a[1] + b[1]), (factors, terms))[1]
 
-    def without_unused(self, x: jax.Array, g: jax.Array) -> jax.Array:
-        """`x` with 1 for each infinity or NaN that only outputs with a zero cotangent `g` read."""
-        place = lax.broadcasted_iota(int, x.shape, self.axis) * (-1 if self.reverse else 1)
-        reach = place.max(self.axis, keepdims=True, where=g != 0, initial=-x.shape[self.axis])
-        return jnp.where((place > reach) & ~jnp.isfinite(x), 1, x)
+    def unused(self, g: jax.Array) -> jax.Array:
+        """Whether the cotangent `g` is zero here and at every later place."""
+        place = lax.broadcasted_iota(int, g.shape, self.axis) * (-1 if self.reverse else 1)
+        return place > place.max(
+            self.axis, keepdims=True, where=g != 0, initial=-g.shape[self.axis]
+        )
+
+
+def _pinned(x: jax.Array) -> jax.Array:
+    """`x` in row-major order, so that XLA leaves a transpose in the branch that needs it."""
+    return lax.optimization_barrier(x.ravel()).reshape(x.shape)
 
 
 def native(x: jax.Array, *, sweep: Sweep, operation: Operation) -> jax.Array:
@@ -91,42 +104,49 @@ def by_fours(x: jax.Array, *, sweep: Sweep, operation: Operation) -> jax.Array:
     padded = jnp.pad(x, widths, constant_values=operation.identity)
     groups = padded.reshape(*x.shape[:axis], -1, 4, *x.shape[axis + 1 :])
     step = -1 if sweep.reverse else 1
-    within = list(itertools.accumulate(jnp.unstack(groups, axis=axis + 1)[::step], operation.combine))
+    within = list(
+        itertools.accumulate(jnp.unstack(groups, axis=axis + 1)[::step], operation.combine)
+    )
     totals = by_fours(within[-1], sweep=sweep, operation=operation)
     carried = sweep.previous(totals, operation.identity)
     whole = jnp.stack([operation.combine(carried, v) for v in within[::step]], axis + 1)
     return lax.slice_in_dim(whole.reshape(padded.shape), 0, n, axis=axis)
 
 
-def _scan(combine: Callable[[Any, Any], Any], xs: Any) -> Any:
+def in_one_run(xs: Any, *, combine: Callable[[Any, Any], Any], reverse: bool = False) -> Any:
+    """Scans the first axis, one element after another."""
     n = len(jax.tree.leaves(xs)[0])
-    if n <= _RUN:
-        return _loop(combine, xs)
-    runs = -(-n // _RUN)
 
-    def cut(x: jax.Array) -> jax.Array:
-        padded = jnp.pad(x, [(0, runs * _RUN - n)] + [(0, 0)] * (x.ndim - 1))
-        return padded.reshape(runs, _RUN, *x.shape[1:]).swapaxes(0, 1)
-
-    def join(own: jax.Array, carried: jax.Array) -> jax.Array:
-        whole = jnp.concatenate([own[:, :1], carried], 1).swapaxes(0, 1)
-        return whole.reshape(runs * _RUN, *own.shape[2:])[:n]
-
-    within = _loop(combine, jax.tree.map(cut, xs))
-    before = _scan(combine, jax.tree.map(lambda v: v[-1, :-1], within))
-    carried = combine(
-        jax.tree.map(lambda v: v[None], before), jax.tree.map(lambda v: v[:, 1:], within)
-    )
-    return jax.tree.map(join, within, carried)
-
-
-def _loop(combine: Callable[[Any, Any], Any], xs: Any) -> Any:
-    def step(i: jax.Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
-        total, ys = state
+    def step(done: jax.Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
+        (total, ys), i = state, n - 1 - done if reverse else done
         total = combine(total, jax.tree.map(lambda x: x[i], xs))
         return total, jax.tree.map(
             lambda y, v: lax.dynamic_update_index_in_dim(y, v, i, 0), ys, total
         )
 
+    first = jax.tree.map(lambda x: x[-1 if reverse else 0], xs)
+    return lax.fori_loop(1, n, step, (first, xs))[1]
+
+
+def in_runs(xs: Any, *, combine: Callable[[Any, Any], Any], reverse: bool = False) -> Any:
+    """Scans within runs of the first axis, then scans the runs' totals and carries them in."""
     n = len(jax.tree.leaves(xs)[0])
-    return lax.fori_loop(1, n, step, (jax.tree.map(lambda x: x[0], xs), xs))[1] if n > 1 else xs
+    if n <= _RUN:
+        return in_one_run(xs, combine=combine, reverse=reverse)
+    runs, step = -(-n // _RUN), -1 if reverse else 1
+
+    def cut(x: jax.Array) -> jax.Array:
+        padded = jnp.pad(x[::step], [(0, runs * _RUN - n)] + [(0, 0)] * (x.ndim - 1))
+        return padded.reshape(runs, _RUN, *x.shape[1:]).swapaxes(0, 1)
+
+    def join(own: jax.Array, carried: jax.Array) -> jax.Array:
+        whole = jnp.concatenate([own[:, :1], carried], 1).swapaxes(0, 1)
+        return whole.reshape(runs * _RUN, *own.shape[2:])[:n][::step]
+
+    # The barriers keep arithmetic apart from rearrangement. Fused, neither is vectorized.
+    within = in_one_run(jax.tree.map(cut, lax.optimization_barrier(xs)), combine=combine)
+    before = in_runs(jax.tree.map(lambda v: v[-1, :-1], within), combine=combine)
+    carried = combine(
+        jax.tree.map(lambda v: v[None], before), jax.tree.map(lambda v: v[:, 1:], within)
+    )
+    return lax.optimization_barrier(jax.tree.map(join, within, lax.optimization_barrier(carried)))

@@ -1,5 +1,6 @@
 """Order statistics, and isotonic regression."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ from jax.typing import DTypeLike
 
 from jgrads._src import checks, shapes
 from jgrads._src.checks import Ints, op
-from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, accumulator, attribute, operands, widen
+from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, accumulator, attribute, operands
 from jgrads._src.kernels import isotonic, select
 from jgrads._src.op import differentiable, transparent
 from jgrads._src.ops.reductions import index_dtype, split_among_ties
@@ -64,11 +65,8 @@ def TopKV2(
     x = _rows(REAL, input)
     checks.flag("sorted", sorted)
     dtype = index_dtype("index_type", index_type, x.shape[-1])
-    indices = _top_indices(lax.stop_gradient(x), _count(k, x, -1))
+    indices = select.top_indices(lax.stop_gradient(x), _count(k, x, -1))
     return Top(_take(x, indices, axis=-1), indices.astype(dtype))
-
-
-_top_indices = jax.jit(select.top_indices, static_argnums=1)
 
 
 @op
@@ -117,9 +115,12 @@ def _take(x: Array, indices: Array, *, axis: int) -> Array:
 
 @_take.gradient
 def _take_gradient(g: Array, _y: Any, _x: Any, indices: Array, *, axis: int) -> tuple[Array, None]:
-    places = list(jnp.indices(indices.shape, indices.dtype, sparse=True))
-    places[axis] = indices
-    return jnp.zeros_like(g, shape=_x.shape).at[tuple(places)].add(g, mode="clip"), None
+    @functools.partial(jnp.vectorize, signature="(k),(k)->(n)")
+    def scatter(g: Array, indices: Array) -> Array:
+        return jnp.zeros(_x.shape[axis], g.dtype).at[indices].add(g, mode="clip")
+
+    rows = scatter(jnp.moveaxis(g, axis, -1), jnp.moveaxis(indices, axis, -1))
+    return jnp.moveaxis(rows, -1, axis), None
 
 
 @op
@@ -136,16 +137,7 @@ def NthElement(input: Tensor, n: Ints, reverse: bool = False, name: str | None =
     return _nth(x, n=size - 1 - n if checks.flag("reverse", reverse) else n)[..., 0]
 
 
-@differentiable
-def _nth(x: Array, *, n: int) -> Array:
-    y = select.nth(lax.stop_gradient(x), n)
-    if not FLOAT.allows(x.dtype):
-        return y
-    # This adds zero, and gives the kernel itself the rule's derivative.
-    tied = (x == y) & jnp.isfinite(x)
-    x = widen(jnp.where(tied, x, 0))
-    count = jnp.maximum(tied.sum(-1, keepdims=True), 1).astype(x.dtype)
-    return y + ((x - lax.stop_gradient(x)).sum(-1, keepdims=True) / count).astype(y.dtype)
+_nth = differentiable(select.nth)
 
 
 @_nth.gradient
@@ -167,15 +159,19 @@ def IsotonicRegression(
     dtype = attribute("output_dtype", output_dtype, FLOAT)
     if x.size == 0:
         return Isotonic(x.astype(dtype), jnp.zeros(x.shape, np.int32))
-    rows = x.reshape(-1, x.shape[-1])
-    wide = np.float32 if not FLOAT.allows(x.dtype) else accumulator(x.dtype)
-    output, segments = _isotonic(rows.astype(np.promote_types(wide, accumulator(dtype))))
-    return Isotonic(output.astype(dtype).reshape(x.shape), segments.reshape(x.shape))
+    wide = accumulator(x.dtype) if FLOAT.allows(x.dtype) else np.float32
+    rows = x.reshape(-1, x.shape[-1]).astype(np.promote_types(wide, accumulator(dtype)))
+    means, segments = isotonic.fit(lax.stop_gradient(rows))
+    output = _pooled(rows, means, segments).astype(dtype)
+    return Isotonic(output.reshape(x.shape), segments.reshape(x.shape))
 
 
-_isotonic = differentiable(isotonic.fit)
+@transparent
+def _pooled(x: Array, means: Array, segments: Array) -> Array:
+    """The `means` of `x` over its blocks, as a function of `x`."""
+    return means + isotonic.block_means(select.variation(x), segments)
 
 
-@_isotonic.gradient
-def _isotonic_gradient(g: Any, y: Any, _x: Any) -> tuple[Array]:
-    return (isotonic.block_means(g[0], y[1]),)
+@_pooled.gradient
+def _pooled_gradient(g: Array, _y: Any, _x: Any, _means: Any, segments: Array) -> tuple[Any, ...]:
+    return isotonic.block_means(g, segments), None, None

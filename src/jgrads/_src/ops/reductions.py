@@ -15,18 +15,16 @@ from jgrads._src.chain import times
 from jgrads._src.checks import Ints, op
 from jgrads._src.dtypes import (
     BOOL,
-    FLOAT,
     INTEGER,
     NUMBER,
     REAL,
     DTypes,
     Tensor,
     attribute,
-    lowest,
     operands,
     widen,
 )
-from jgrads._src.kernels import norm, product
+from jgrads._src.kernels import norm, product, select
 from jgrads._src.kernels.integer_mean import integer_mean
 from jgrads._src.op import differentiable, transparent
 
@@ -104,15 +102,8 @@ def Min(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = N
     return reduce(_min, REAL, input, axis, keep_dims)
 
 
-@differentiable
-def _max(x: jax.Array, *, axes: Axes) -> jax.Array:
-    return x.max(axes) if x.size else x.max(axes, initial=lowest(x.dtype))
-
-
-@differentiable
-def _min(x: jax.Array, *, axes: Axes) -> jax.Array:
-    highest = np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max
-    return x.min(axes) if x.size else x.min(axes, initial=np.array(highest, x.dtype))
+_max = differentiable(select.maximum)
+_min = differentiable(select.minimum)
 
 
 @_max.gradient

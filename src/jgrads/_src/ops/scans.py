@@ -92,9 +92,9 @@ def CumulativeLogsumexp(
 
 @differentiable
 def _logsumexp(x: Array, *, sweep: Sweep) -> Array:
-    return logsumexp.cumulative(x, sweep)
+    return sweep.leading(logsumexp.cumulative, x)
 
 
 @_logsumexp.gradient
 def _logsumexp_gradient(g: Array, _y: Any, x: Array, *, sweep: Sweep) -> tuple[Array]:
-    return (logsumexp.cumulative_gradient(x, g, sweep),)
+    return (sweep.leading(logsumexp.cumulative_gradient, x, g),)
