@@ -69,11 +69,10 @@ ZEROS = normal(2, 4, 3) * (np.arange(6).reshape(2, 1, 3) >= np.arange(4)[:, None
 CASES += [
     Case("Max", {"input": ties(3, 4, 2)}, {"axis": [-1, 0]}),
     Case("Min", {"input": ties(3, 5)}, {"axis": 1, "keep_dims": True}),
-    # TensorFlow's second derivative of a product is wrong at two zeros.
-    Case("Prod", {"input": ZEROS}, {"axis": [-1, 0]}, tf_orders=2),
+    Case("Prod", {"input": ZEROS}, {"axis": [-1, 0]}),
     Case("Prod", {"input": integers(-9, 9, 4, 5, dtype=np.int8)}, {"axis": 1, "keep_dims": True}),
     Case("EuclideanNorm", {"input": ZEROS}, {"axis": [-1, 0]}),
-    # TensorFlow conjugates the wrong factor of the gradient.
+    # TensorFlow's gradient keeps the imaginary part of the cotangent, though the output is real.
     Case(
         "EuclideanNorm",
         {"input": normal(2, 3, dtype=np.complex64)},
@@ -191,11 +190,6 @@ KNOWN += [
         lambda lib: lib.grad(over_rows(lib, "Prod"), [1e-30, 1e-30, 1e-30, 1], order=2),
         [2e-30, 2e-30, 2e-30, 0],
         tensorflow=[0, 0, 0, 0],
-    ),
-    Known(
-        "∇∇ Prod([0, 0, 2, 3])",
-        lambda lib: lib.grad(over_rows(lib, "Prod"), [0, 0, 2, 3], order=2),
-        [6, 6, 0, 0],
     ),
     Known(
         "EuclideanNorm of [3e30, 4e30] and [3e-30, 4e-30]",

@@ -30,7 +30,7 @@ CASES = [
     Case("Cumsum", {"x": normal(2, 5, 3)}, {"axis": -2}),
     Case("Cumsum", {"x": normal(4, 2, dtype=np.complex64)}, {"axis": 0, **BOTH}),
     Case("Cumsum", {"x": integers(-128, 128, 2, 9, dtype=np.int8)}, {"axis": 1, "reverse": True}),
-    # TensorFlow's second derivative of a product is wrong at two zeros.
+    # TensorFlow's second derivative is wrong at zeros.
     Case("Cumprod", {"x": normal(16, 4) * PATTERNS}, {"axis": -1}, tf_orders=2),
     # TensorFlow's complex gradient lacks a conjugate.
     Case(
@@ -40,10 +40,9 @@ CASES = [
         tf_orders=1,
     ),
     Case("Cumprod", {"x": integers(-9, 9, 2, 5, dtype=np.int8)}, {"axis": 1, "exclusive": True}),
-    # TensorFlow's second derivative is NaN.
-    Case("CumulativeLogsumexp", {"x": 3 * normal(2, 5, 2).round()}, {"axis": 1}, tf_orders=2),
-    # TensorFlow's gradient is NaN, from the first output's −inf.
-    Case("CumulativeLogsumexp", {"x": normal(3, 4)}, {"axis": -1, **BOTH}, tf_orders=1),
+    Case("CumulativeLogsumexp", {"x": 3 * normal(2, 5, 2).round()}, {"axis": 1}),
+    # TensorFlow's second derivative is NaN, from the first output's −inf.
+    Case("CumulativeLogsumexp", {"x": normal(3, 4)}, {"axis": -1, **BOTH}, tf_orders=2),
 ]
 
 BAD = [
@@ -64,6 +63,12 @@ KNOWN = [
         "∇ Cumprod at a zero",
         lambda lib: lib.grad(along(lib, "Cumprod"), [3, 0, 5, 2]),
         [1, 48, 0, 0],
+    ),
+    Known(
+        "∇∇ Cumprod([0, 0, 2, 3])",
+        lambda lib: lib.grad(along(lib, "Cumprod"), [0, 0, 2, 3], order=2),
+        [9, 9, 0, 0],
+        tensorflow=[0, 9, 0, 0],
     ),
     Known(
         "∇ Cumprod([i, 2 + i]), in JAX's convention",
@@ -116,7 +121,7 @@ KNOWN = [
             g=[1, 0],
         ),
         [2, 0],
-        tensorflow=[np.nan] * 2,
+        tensorflow=[0, 0],
     ),
     Known(
         "∇ CumulativeLogsumexp([1e30, 1e30, −1e30, 1e30])",
@@ -132,6 +137,6 @@ KNOWN = [
             g=[0, 1, 0, 0],
         ),
         [0, 8.496709e-18, -8.496709e-18, 0],
-        tensorflow=[np.nan] * 4,
+        tensorflow=[np.nan, 0, -8.496709e-18, 0],
     ),
 ]

@@ -35,5 +35,6 @@ def cumulative_gradient(sweep: Sweep, x: Array, g: Array) -> Array:
     # A weight against itself is the constant 1: derivatives that cancel would swamp small ones.
     former = sweep.previous(peak, -np.inf)
     record = x > former
-    decay = sweep.back.previous(jnp.where(record, _weight(former, x), 1), 0)
-    return jnp.where(record, 1, _weight(x, former)) * sweep.back.recur(decay, g / (1 + rest))
+    lesser = _weight(jnp.where(record, former, x), peak)
+    decay = sweep.back.previous(jnp.where(record, lesser, 1), 0)
+    return jnp.where(record, 1, lesser) * sweep.back.recur(decay, g / (1 + rest))
