@@ -104,11 +104,11 @@ def test_isotonic_regression_on_adversarial_orders():
 
     assert compiled.memory_analysis().temp_size_in_bytes < 20 * x.nbytes
     # A step that copied its row would make the whole quadratic.
-    steps = [
-        c for c in compiled.as_text().split("\n\n") if "while/body/closed_call/while/body" in c
-    ]
-    innermost = [c for c in steps if re.search(r" = pred\[\]", c) and " while(" not in c]
-    assert innermost and not any(re.search(rf"\[{n}\]\S* copy\(", c) for c in innermost)
+    text = compiled.as_text()
+    bodies = tuple(f"{name} " for name in re.findall(r"body=(%[\w.\-]+)", text))
+    loops = [c for c in text.split("\n\n") if c.strip().startswith(bodies)]
+    steps = [c for c in loops if not re.search(r" (while|call)\(", c)]
+    assert steps and not any(re.search(rf"copy\S* = \w+\[{n}\]", c) for c in steps)
 
 
 def test_isotonic_kernels():

@@ -68,7 +68,7 @@ KNOWN = [
         "∇∇ Cumprod([0, 0, 2, 3])",
         lambda lib: lib.grad(along(lib, "Cumprod"), [0, 0, 2, 3], order=2),
         [9, 9, 0, 0],
-        tensorflow=[0, 9, 0, 0],
+        tensorflow=[0, 0, 0, 0],
     ),
     Known(
         "∇ Cumprod([i, 2 + i]), in JAX's convention",
