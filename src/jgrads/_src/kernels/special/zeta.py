@@ -1,0 +1,90 @@
+"""Hurwitz's zeta function and the polygamma functions, by Euler–Maclaurin summation."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jgrads._src.kernels.special.gamma import BERNOULLI, digamma, peak
+from jgrads._src.kernels.special.numerics import Formula, by_precision, nan_where, ratio, slope
+
+
+@jax.jit
+def zeta(s: jax.Array, q: jax.Array) -> jax.Array:
+    def positive(s: jax.Array, q: jax.Array) -> jax.Array:
+        half = q ** (-s / 2)  # the whole power can underflow where the sum does not
+        return half * (q + 1) * _scaled(s, q) * half
+
+    y = _on_the_real_line(positive, s, q)
+    return jnp.where(s == 1, jnp.inf, jnp.where(s < 1, jnp.nan, y))
+
+
+@jax.jit
+def log_zeta_slope(s: jax.Array, q: jax.Array) -> jax.Array:
+    """∂ log ζ(s, q) / ∂s, for q > 0."""
+    q = jnp.where(q == jnp.inf, jnp.finfo(q.dtype).max / 8, q)
+    return jnp.where(s == 1, -jnp.inf, ratio(slope(_scaled)(s, q), _scaled(s, q)) - jnp.log(q))
+
+
+@jax.jit
+def polygamma(n: jax.Array, x: jax.Array) -> jax.Array:
+    def positive(s: jax.Array, q: jax.Array) -> jax.Array:
+        """n! ζ(n + 1, q), whose two factors can each be out of range."""
+        n = s - 1
+        return (n / (math.e * q)) ** n * (n / peak(n) * _scaled(s, q) * (1 + 1 / q))
+
+    size = _on_the_real_line(positive, jnp.maximum(n, 1) + 1, x)
+    y = jnp.where(n == 0, digamma(x), jnp.where(n % 2 == 1, size, -size))
+    return nan_where((n < 0) | (n % 1 != 0) | ((n == 0) & (x == 0)), y)
+
+
+@jax.jit
+def _scaled(s: jax.Array, q: jax.Array) -> jax.Array:
+    """ζ(s, q) qˢ / (q + 1) for q > 0, which is in range whatever s and q are."""
+    count = by_precision(q, 5, 10)
+    info = jnp.finfo(q.dtype)
+    q = jnp.where(q < 1e3 * info.tiny, 1e3 * info.tiny, q)
+    s = jnp.where(s > 1e30, 1e30, s)
+    end = q + count
+    # Beyond this the corrections would overflow, and their weight is zero.
+    tame = jnp.where(s > 100 * end, 0, s)
+
+    def term(k: jax.Array | int) -> jax.Array:
+        return jnp.exp(-s * jnp.log1p(ratio(jnp.full_like(q, k), q)))
+
+    def step(carry: tuple[jax.Array, ...], row: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
+        (head, corrections, rising), (k, coefficient) = carry, row
+        following = rising * ((tame + 2 * k + 1) / end) * ((tame + 2 * k + 2) / end)
+        return (head + term(k), corrections + coefficient * rising, following), None
+
+    series = [float(b / math.factorial(2 * k + 2)) for k, b in enumerate(BERNOULLI[:count])]
+    rows = np.array(list(enumerate(series)), q.dtype)
+    zero = jnp.zeros_like(q)
+    (head, corrections, _), _ = jax.lax.scan(step, (zero, zero, tame / end), rows)
+    last = term(count)
+    return ratio(head + last * (0.5 + corrections), q + 1) + last * ratio(end, q + 1) / (s - 1)
+
+
+def _on_the_real_line(positive: Formula, s: jax.Array, q: jax.Array) -> jax.Array:
+    """Extends a multiple of Σ (q + k)⁻ˢ from q > 0 to all q. Negative terms need an integer s."""
+    even = s % 2 == 0
+
+    def reflected() -> jax.Array:
+        # The terms above zero, then all those below it, less the ones that lie before q.
+        up, down = jnp.where(q < 0, q - jnp.floor(q), q), jnp.ceil(q) - q
+        starts = jnp.stack([up, down, 1 - q])
+        above, below, before = positive(jnp.broadcast_to(s, starts.shape), starts)
+        overflowed = jnp.where(up < down, above, -below)
+        odd = jnp.where(jnp.isinf(above) | jnp.isinf(below), overflowed, above - below)
+        y = jnp.where(
+            even,
+            above + jnp.where(jnp.isinf(below), below, below - before),
+            jnp.where(up == down, before, jnp.where(jnp.isinf(odd), odd, odd + before)),
+        )
+        return jnp.where(q < 0, jnp.where(s % 1 == 0, y, jnp.nan), above)
+
+    y = jax.lax.cond(jnp.any(q < 0), reflected, lambda: positive(s, q))
+    pole = (q <= 0) & (q == jnp.floor(q))
+    y = jnp.where(pole, jnp.where(even, jnp.inf, jnp.nan).astype(y.dtype), y)
+    return jnp.where((q == jnp.inf) & ~jnp.isnan(s), 0, y)

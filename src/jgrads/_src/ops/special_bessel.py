@@ -1,0 +1,106 @@
+"""Bessel functions of orders 0 and 1.
+
+Where the recurrence between the orders would cancel or be 0/0, a derivative is the formula's own.
+"""
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src.dtypes import FLOAT
+from jgrads._src.elementwise import unary
+from jgrads._src.kernels.special.bessel import ONE, ZERO
+from jgrads._src.kernels.special.numerics import near_pole, slope
+
+
+def _k1_slope(x: jax.Array) -> jax.Array:
+    return near_pole(x, lambda x: -(x**-2), -BesselK0(x) - BesselK1(x) / x)
+
+
+def _y1_slope(x: jax.Array) -> jax.Array:
+    return near_pole(x, lambda x: 2 / jnp.pi * x**-2, BesselY0(x) - BesselY1(x) / x)
+
+
+BesselI0 = unary(
+    "BesselI0",
+    ZERO.i,
+    dx=lambda x: BesselI1(x),
+    dtypes=FLOAT,
+    doc="I₀(x), the modified Bessel function of the first kind. It is inf at ±inf.",
+)
+BesselI1 = unary(
+    "BesselI1",
+    ONE.i,
+    dx=slope(ONE.i),
+    dtypes=FLOAT,
+    doc="I₁(x), the modified Bessel function of the first kind. The derivative at 0 is ½.",
+)
+BesselI0e = unary(
+    "BesselI0e",
+    ZERO.ie,
+    dx=slope(ZERO.ie),
+    dtypes=FLOAT,
+    doc="exp(−|x|) I₀(x). At the kink at 0, |x| has derivative 0, and so has this.",
+)
+BesselI1e = unary(
+    "BesselI1e",
+    ONE.ie,
+    dx=slope(ONE.ie),
+    dtypes=FLOAT,
+    doc="exp(−|x|) I₁(x). At 0 the derivative is ½, and the second, which jumps there, is 0.",
+)
+BesselJ0 = unary(
+    "BesselJ0",
+    ZERO.j,
+    dx=lambda x: -BesselJ1(x),
+    dtypes=FLOAT,
+    doc="J₀(x), the Bessel function of the first kind. It is 0 at ±inf.",
+)
+BesselJ1 = unary(
+    "BesselJ1",
+    ONE.j,
+    dx=slope(ONE.j),
+    dtypes=FLOAT,
+    doc="J₁(x), the Bessel function of the first kind. The derivative at 0 is ½.",
+)
+BesselK0 = unary(
+    "BesselK0",
+    ZERO.k,
+    dx=lambda x: -BesselK1(x),
+    dtypes=FLOAT,
+    doc="K₀(x), the modified Bessel function of the second kind.\n\nFor x ≤ 0 it is inf, with derivative −inf.",
+)
+BesselK1 = unary(
+    "BesselK1",
+    ONE.k,
+    dx=_k1_slope,
+    dtypes=FLOAT,
+    doc="K₁(x), the modified Bessel function of the second kind.\n\nFor x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+)
+BesselK0e = unary(
+    "BesselK0e",
+    ZERO.ke,
+    dx=lambda x: near_pole(x, lambda x: -1 / x, slope(ZERO.ke)(x)),
+    dtypes=FLOAT,
+    doc="exp(x) K₀(x). For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+)
+BesselK1e = unary(
+    "BesselK1e",
+    ONE.ke,
+    dx=lambda x: near_pole(x, lambda x: -(x**-2), slope(ONE.ke)(x)),
+    dtypes=FLOAT,
+    doc="exp(x) K₁(x). For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+)
+BesselY0 = unary(
+    "BesselY0",
+    ZERO.y,
+    dx=lambda x: -BesselY1(x),
+    dtypes=FLOAT,
+    doc="Y₀(x), the Bessel function of the second kind. For x ≤ 0 it is −inf, with derivative inf.",
+)
+BesselY1 = unary(
+    "BesselY1",
+    ONE.y,
+    dx=_y1_slope,
+    dtypes=FLOAT,
+    doc="Y₁(x), the Bessel function of the second kind.\n\nFor x ≤ 0 it is −inf. The derivative is inf at 0, and NaN below.",
+)

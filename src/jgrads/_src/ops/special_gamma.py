@@ -1,0 +1,119 @@
+"""The gamma function's family: its logarithm and derivatives, zeta, and the incomplete integrals."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+from jgrads._src import checks
+from jgrads._src.checks import op
+from jgrads._src.dtypes import FLOAT, Tensor, operands
+from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.kernels.special import gamma, incomplete, zeta
+from jgrads._src.kernels.special.numerics import Formula, slope
+from jgrads._src.op import Differentiable
+
+
+def _broadcastable(**values: Tensor) -> tuple[jax.Array, ...]:
+    arrays = operands(FLOAT, **values)
+    checks.broadcast(**dict(zip(values, arrays, strict=True)))
+    return arrays
+
+
+Lgamma = unary(
+    "Lgamma",
+    gamma.lgamma,
+    dx=lambda x: Digamma(x),
+    dtypes=FLOAT,
+    doc="log|Γ(x)|. At 0, −1, −2, … it is inf. The derivative is −inf at 0, and NaN at the others.",
+)
+Digamma = unary(
+    "Digamma",
+    gamma.digamma,
+    dx=lambda x: _polygamma(jnp.ones_like(x), x),
+    dtypes=FLOAT,
+    doc="ψ(x) = Γ′(x) / Γ(x). It is −inf at 0 and NaN at −1, −2, …, with derivative inf at all.",
+)
+
+
+@op
+def Polygamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
+    """The a-th derivative of ψ at x, for x of either sign, with broadcasting.
+
+    It is NaN unless `a` is 0, 1, 2, …, so there is no derivative in `a`, and that gradient is 0. At
+    the poles x = 0, −1, −2, … it is inf for odd `a` and NaN for even.
+    """
+    return _polygamma(*_broadcastable(a=a, x=x))
+
+
+_polygamma: Differentiable = elementwise(zeta.polygamma, None, lambda n, x: _polygamma(n + 1, x))
+
+
+@op
+def Zeta(x: Tensor, q: Tensor, name: str | None = None) -> jax.Array:
+    """Hurwitz's ζ(x, q) = Σₖ (q + k)⁻ˣ, with broadcasting. It is inf at x = 1, and NaN below.
+
+    For q ≤ 0 it is NaN unless x is an integer, so there is no derivative in x, and that gradient is
+    0. At the poles q = 0, −1, −2, … it is inf for even x and NaN for odd.
+    """
+    return _zeta(*_broadcastable(x=x, q=q))
+
+
+def _zeta_dx(x: jax.Array, q: jax.Array) -> jax.Array:
+    return jnp.where(q <= 0, 0, _zeta(x, q) * zeta.log_zeta_slope(x, q))
+
+
+def _zeta_dq(x: jax.Array, q: jax.Array) -> jax.Array:
+    x = jnp.where(q <= 0, jax.lax.stop_gradient(x), x)
+    return -x * _zeta(x + 1, q)
+
+
+_zeta: Differentiable = elementwise(zeta.zeta, _zeta_dx, _zeta_dq)
+
+
+@op
+def Igamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
+    """P(a, x) = ∫₀ˣ tᵃ⁻¹ exp(−t) dt / Γ(a), with broadcasting. Both inputs have gradients.
+
+    At x = 0 it is 0, and the derivatives are their limits: in x, inf for a < 1, 1 for a = 1 and 0
+    beyond. Otherwise it is NaN unless a > 0 and x > 0.
+    """
+    return _cumulative(incomplete.igamma, incomplete.gamma_density, 1)(*_broadcastable(a=a, x=x))
+
+
+@op
+def Igammac(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
+    """Q(a, x) = 1 − `Igamma`(a, x), with relative accuracy in the tail.
+
+    It is NaN unless a > 0 and x ≥ 0. At x = 0 the derivatives are their limits.
+    """
+    return _cumulative(incomplete.igammac, _falling_density, 1)(*_broadcastable(a=a, x=x))
+
+
+def _falling_density(a: jax.Array, x: jax.Array) -> jax.Array:
+    return -incomplete.gamma_density(a, x)
+
+
+@op
+def Betainc(a: Tensor, b: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
+    """Iₓ(a, b) = ∫₀ˣ tᵃ⁻¹ (1 − t)ᵇ⁻¹ dt / B(a, b), with broadcasting. All inputs have gradients.
+
+    At x = 0 and x = 1 the derivatives are their limits. It is 1 for a = 0 and 0 for b = 0, and NaN
+    if both are 0, if either is negative, or if x is outside [0, 1].
+    """
+    core = _cumulative(incomplete.betainc, incomplete.beta_density, 2)
+    return core(*_broadcastable(a=a, b=b, x=x))
+
+
+@functools.cache
+def _cumulative(integral: Formula, density: Formula, parameters: int) -> Differentiable:
+    """The core of `integral(*parameters, x)`, whose derivative in x is `density`.
+
+    A derivative in a parameter is again such a pair, so mixed derivatives all come from the
+    density, which has the right limits at the ends.
+    """
+
+    def along(i: int) -> Formula:
+        return lambda *xs: _cumulative(slope(integral, i), slope(density, i), parameters)(*xs)
+
+    return elementwise(integral, *map(along, range(parameters)), density)

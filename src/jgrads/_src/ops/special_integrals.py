@@ -1,0 +1,85 @@
+"""The error function and its inverses, and other functions that an integral defines."""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import ndtri
+
+from jgrads._src.dtypes import FLOAT
+from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.kernels.special import error, integrals
+from jgrads._src.kernels.special.numerics import slope
+from jgrads._src.op import Differentiable
+
+Erf = unary("Erf", jax.lax.erf, dx=error.erf_slope, dtypes=FLOAT, doc="2/√π ∫₀ˣ exp(−t²) dt.")
+Erfc = unary(
+    "Erfc",
+    jax.lax.erfc,
+    dx=lambda x: -error.erf_slope(x),
+    dtypes=FLOAT,
+    doc="1 − erf(x), with relative accuracy in the tail.",
+)
+
+_erfinv_slope: Differentiable = elementwise(
+    error.erfinv_slope, lambda x: 2 * Erfinv(x) * _erfinv_slope(x) ** 2
+)
+Erfinv = unary(
+    "Erfinv",
+    error.erfinv,
+    dx=_erfinv_slope,
+    dtypes=FLOAT,
+    doc="The inverse of erf. At ±1 it is ±inf, with derivative inf. Beyond, both are NaN.",
+)
+
+_ndtri_slope: Differentiable = elementwise(
+    error.ndtri_slope, lambda x: Ndtri(x) * _ndtri_slope(x) ** 2
+)
+Ndtri = unary(
+    "Ndtri",
+    ndtri,
+    dx=_ndtri_slope,
+    dtypes=FLOAT,
+    doc="The standard normal quantile of x.\n\nAt 0 and 1 it is ∓inf, with derivative inf. Beyond, both are NaN.",
+)
+
+Dawsn = unary(
+    "Dawsn",
+    integrals.dawson,
+    dx=slope(integrals.dawson),
+    dtypes=FLOAT,
+    doc="Dawson's integral, exp(−x²) ∫₀ˣ exp(t²) dt.",
+)
+Expint = unary(
+    "Expint",
+    integrals.expint,
+    dx=integrals.expint_slope,
+    dtypes=FLOAT,
+    doc="Ei(x), the principal value of ∫ exp(t) / t dt from −inf to x, for x of either sign.\n\nAt ±0 it is −inf, with derivative ±inf.",
+)
+Spence = unary(
+    "Spence",
+    integrals.spence,
+    dx=integrals.spence_slope,
+    dtypes=FLOAT,
+    doc="∫₁ˣ log(t) / (1 − t) dt, which is the dilogarithm of 1 − x.\n\nThe derivative is −1 at 1 and −inf at 0. For x < 0 both are NaN.",
+)
+
+_cos_phase: Differentiable = elementwise(
+    lambda x: integrals.fresnel_phase(x)[0], lambda x: -jnp.pi * (x * _sin_phase(x))
+)
+_sin_phase: Differentiable = elementwise(
+    lambda x: integrals.fresnel_phase(x)[1], lambda x: jnp.pi * (x * _cos_phase(x))
+)
+FresnelCos = unary(
+    "FresnelCos",
+    integrals.fresnel_cos,
+    dx=_cos_phase,
+    dtypes=FLOAT,
+    doc="∫₀ˣ cos(πt²/2) dt. At ±inf it is ±½, and the derivative, which has no limit, is NaN.",
+)
+FresnelSin = unary(
+    "FresnelSin",
+    integrals.fresnel_sin,
+    dx=_sin_phase,
+    dtypes=FLOAT,
+    doc="∫₀ˣ sin(πt²/2) dt. At ±inf it is ±½, and the derivative, which has no limit, is NaN.",
+)
