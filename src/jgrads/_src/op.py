@@ -102,7 +102,8 @@ class Differentiable(Generic[P, R]):
 
     def _fwd(self, static: Static, *primals: Any) -> tuple[Any, tuple[_Call, list[Any]]]:
         xs = [p.value for p in primals]
-        y = self._inner(static, *xs)
+        # Under `scan`, jax 0.10.2 drops a bare `custom_jvp`, but not one inside `checkpoint`.
+        y = jax.checkpoint(functools.partial(self._inner, static), prevent_cse=False)(*xs)
         return y, self._record(y, xs, [p.perturbed for p in primals])
 
     @nested()
