@@ -88,7 +88,7 @@ def gamma():
             "STIRLING",
             "x (log Γ(x) − Stirling's formula), in 1 / x²",
             0,
-            0.16,
+            0.25,
             inverse_square(stirling),
         ),
         (

@@ -67,14 +67,20 @@ BesselK0 = unary(
     ZERO.k,
     dx=lambda x: -BesselK1(x),
     dtypes=FLOAT,
-    doc="K₀(x), the modified Bessel function of the second kind.\n\nFor x ≤ 0 it is inf, with derivative −inf.",
+    doc="""K₀(x), the modified Bessel function of the second kind.
+
+    For x ≤ 0 it is inf, with derivative −inf.
+    """,
 )
 BesselK1 = unary(
     "BesselK1",
     ONE.k,
     dx=_k1_slope,
     dtypes=FLOAT,
-    doc="K₁(x), the modified Bessel function of the second kind.\n\nFor x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+    doc="""K₁(x), the modified Bessel function of the second kind.
+
+    For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.
+    """,
 )
 BesselK0e = unary(
     "BesselK0e",
@@ -102,5 +108,8 @@ BesselY1 = unary(
     ONE.y,
     dx=_y1_slope,
     dtypes=FLOAT,
-    doc="Y₁(x), the Bessel function of the second kind.\n\nFor x ≤ 0 it is −inf. The derivative is inf at 0, and NaN below.",
+    doc="""Y₁(x), the Bessel function of the second kind.
+
+    For x ≤ 0 it is −inf. The derivative is inf at 0, and NaN below.
+    """,
 )

@@ -1,24 +1,16 @@
-"""The gamma function's family: its logarithm and derivatives, zeta, and the incomplete integrals."""
+"""The gamma function's logarithm and its derivatives, zeta, and the incomplete integrals."""
 
 import functools
 
 import jax
 import jax.numpy as jnp
 
-from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, Tensor, operands
-from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.dtypes import FLOAT, Tensor
+from jgrads._src.elementwise import broadcastable, elementwise, unary
 from jgrads._src.kernels.special import gamma, incomplete, zeta
 from jgrads._src.kernels.special.numerics import Formula, slope
 from jgrads._src.op import Differentiable
-
-
-def _broadcastable(**values: Tensor) -> tuple[jax.Array, ...]:
-    arrays = operands(FLOAT, **values)
-    checks.broadcast(**dict(zip(values, arrays, strict=True)))
-    return arrays
-
 
 Lgamma = unary(
     "Lgamma",
@@ -30,7 +22,7 @@ Lgamma = unary(
 Digamma = unary(
     "Digamma",
     gamma.digamma,
-    dx=lambda x: _polygamma(jnp.ones_like(x), x),
+    dx=elementwise(gamma.trigamma, lambda x: _polygamma(jnp.full_like(x, 2), x)),
     dtypes=FLOAT,
     doc="ψ(x) = Γ′(x) / Γ(x). It is −inf at 0 and NaN at −1, −2, …, with derivative inf at all.",
 )
@@ -43,7 +35,7 @@ def Polygamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
     It is NaN unless `a` is 0, 1, 2, …, so there is no derivative in `a`, and that gradient is 0. At
     the poles x = 0, −1, −2, … it is inf for odd `a` and NaN for even.
     """
-    return _polygamma(*_broadcastable(a=a, x=x))
+    return _polygamma(*broadcastable(FLOAT, a=a, x=x))
 
 
 _polygamma: Differentiable = elementwise(zeta.polygamma, None, lambda n, x: _polygamma(n + 1, x))
@@ -56,7 +48,7 @@ def Zeta(x: Tensor, q: Tensor, name: str | None = None) -> jax.Array:
     For q ≤ 0 it is NaN unless x is an integer, so there is no derivative in x, and that gradient is
     0. At the poles q = 0, −1, −2, … it is inf for even x and NaN for odd.
     """
-    return _zeta(*_broadcastable(x=x, q=q))
+    return _zeta(*broadcastable(FLOAT, x=x, q=q))
 
 
 def _zeta_dx(x: jax.Array, q: jax.Array) -> jax.Array:
@@ -78,7 +70,9 @@ def Igamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
     At x = 0 it is 0, and the derivatives are their limits: in x, inf for a < 1, 1 for a = 1 and 0
     beyond. Otherwise it is NaN unless a > 0 and x > 0.
     """
-    return _cumulative(incomplete.igamma, incomplete.gamma_density, 1)(*_broadcastable(a=a, x=x))
+    return _cumulative(incomplete.igamma, incomplete.gamma_density, (0,))(
+        *broadcastable(FLOAT, a=a, x=x)
+    )
 
 
 @op
@@ -87,7 +81,7 @@ def Igammac(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
 
     It is NaN unless a > 0 and x ≥ 0. At x = 0 the derivatives are their limits.
     """
-    return _cumulative(incomplete.igammac, _falling_density, 1)(*_broadcastable(a=a, x=x))
+    return _cumulative(incomplete.igammac, _falling_density, (0,))(*broadcastable(FLOAT, a=a, x=x))
 
 
 def _falling_density(a: jax.Array, x: jax.Array) -> jax.Array:
@@ -101,19 +95,26 @@ def Betainc(a: Tensor, b: Tensor, x: Tensor, name: str | None = None) -> jax.Arr
     At x = 0 and x = 1 the derivatives are their limits. It is 1 for a = 0 and 0 for b = 0, and NaN
     if both are 0, if either is negative, or if x is outside [0, 1].
     """
-    core = _cumulative(incomplete.betainc, incomplete.beta_density, 2)
-    return core(*_broadcastable(a=a, b=b, x=x))
+    core = _cumulative(incomplete.betainc, incomplete.beta_density, (0, 0))
+    return core(*broadcastable(FLOAT, a=a, b=b, x=x))
 
 
 @functools.cache
-def _cumulative(integral: Formula, density: Formula, parameters: int) -> Differentiable:
-    """The core of `integral(*parameters, x)`, whose derivative in x is `density`.
+def _cumulative(integral: Formula, density: Formula, orders: tuple[int, ...]) -> Differentiable:
+    """The core of `integral(*parameters, x)`, differentiated `orders` times in the parameters.
 
-    A derivative in a parameter is again such a pair, so mixed derivatives all come from the
-    density, which has the right limits at the ends.
+    Its derivative in x comes from `density` at every order, which has the right limits at the ends.
     """
 
-    def along(i: int) -> Formula:
-        return lambda *xs: _cumulative(slope(integral, i), slope(density, i), parameters)(*xs)
+    def differentiated(formula: Formula) -> Formula:
+        for i, order in enumerate(orders):
+            for _ in range(order):
+                formula = slope(formula, i)
+        return formula
 
-    return elementwise(integral, *map(along, range(parameters)), density)
+    def along(i: int) -> Formula:
+        higher = tuple(order + (j == i) for j, order in enumerate(orders))
+        return lambda *xs: _cumulative(integral, density, higher)(*xs)
+
+    slopes = map(along, range(len(orders)))
+    return elementwise(differentiated(integral), *slopes, differentiated(density))

@@ -38,7 +38,10 @@ Ndtri = unary(
     ndtri,
     dx=_ndtri_slope,
     dtypes=FLOAT,
-    doc="The standard normal quantile of x.\n\nAt 0 and 1 it is ∓inf, with derivative inf. Beyond, both are NaN.",
+    doc="""The standard normal quantile of x.
+
+    At 0 and 1 it is ∓inf, with derivative inf. Beyond, both are NaN.
+    """,
 )
 
 Dawsn = unary(
@@ -53,14 +56,20 @@ Expint = unary(
     integrals.expint,
     dx=integrals.expint_slope,
     dtypes=FLOAT,
-    doc="Ei(x), the principal value of ∫ exp(t) / t dt from −inf to x, for x of either sign.\n\nAt ±0 it is −inf, with derivative ±inf.",
+    doc="""Ei(x), the principal value of ∫ exp(t) / t dt from −inf to x, for x of either sign.
+
+    At ±0 it is −inf, with derivative ±inf.
+    """,
 )
 Spence = unary(
     "Spence",
     integrals.spence,
     dx=integrals.spence_slope,
     dtypes=FLOAT,
-    doc="∫₁ˣ log(t) / (1 − t) dt, which is the dilogarithm of 1 − x.\n\nThe derivative is −1 at 1 and −inf at 0. For x < 0 both are NaN.",
+    doc="""∫₁ˣ log(t) / (1 − t) dt, which is the dilogarithm of 1 − x.
+
+    The derivative is −1 at 1 and −inf at 0. For x < 0 both are NaN.
+    """,
 )
 
 _cos_phase: Differentiable = elementwise(

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jgrads._src.kernels.special import tables
-from jgrads._src.kernels.special.numerics import by_precision, quarter_turns, ratio
+from jgrads._src.kernels.special.numerics import by_precision, quarter_turns, ratio, slope
 
 _DIGAMMA_ROOT = Fraction("1.461632144968362341262659542325721328468")
 
@@ -24,30 +24,46 @@ def _bernoulli(count: int) -> list[Fraction]:
 BERNOULLI = _bernoulli(10)
 
 
+@jax.jit
 def lgamma(x: jax.Array) -> jax.Array:
     """log|Γ(x)|, with full relative accuracy at the roots 1 and 2."""
     w = jnp.where(x < 0, 1 - x, x)
-    nearest, offset, about_two = _about_two(w)
-    small = about_two - jnp.log(
-        jnp.where(nearest == 0, w * (1 + offset), jnp.where(nearest == 1, w, 1))
-    )
+    nearest, _, about_two = _about_two(w)
+    steps_to_two = jnp.where(nearest == 0, w * (1 + w), jnp.where(nearest == 1, w, 1))
     large = (w - 0.5) * (jnp.log(w) - 1) + (math.log(2 * math.pi) - 1) / 2 + _stirling(w)
-    y = jnp.where(w < 2.5, small, large)
-    reflected = -jnp.log(abs(jnp.sin(np.pi * (x - jnp.round(x)))) / np.pi) - y
+    y = jnp.where(w < 2.5, about_two - jnp.log(steps_to_two), large)
+    reflected = -jnp.log(abs(_sin_pi(x)) / np.pi) - y
     return jnp.where((x <= 0) & (x == jnp.floor(x)), jnp.inf, jnp.where(x < 0, reflected, y))
 
 
+@jax.jit
 def digamma(x: jax.Array) -> jax.Array:
     """ψ(x), with full relative accuracy at its positive root."""
-    w = jnp.where(x < 0, 1 - x, x)
-    # ψ(1 + v) has a table, in which the root is a factor. The root needs two floats.
-    v = jnp.where(w < 1, w, w - 1)
+    y = _positive_digamma(jnp.where(x < 0, 1 - x, abs(x)))
+    cos, sin = quarter_turns(2 * x)
+    return jnp.where(x < 0, jnp.where(sin == 0, jnp.nan, y - np.pi * cos / sin), y)
+
+
+@jax.jit
+def trigamma(x: jax.Array) -> jax.Array:
+    """ψ′(x), at a fraction of the cost of the general polygamma function."""
+    y = slope(_positive_digamma)(jnp.where(x < 0, 1 - x, x))
+    return jnp.where(x < 0, (np.pi / _sin_pi(x)) ** 2 - y, y)
+
+
+def _positive_digamma(x: jax.Array) -> jax.Array:
+    # ψ(1 + v) has a table, of which the root is a factor. The root takes two floats.
+    v = jnp.where(x < 1, x, x - 1)
     high = float(np.asarray(float(_DIGAMMA_ROOT), x.dtype))
     factor = tables.DIGAMMA(v)
     small = (v - (high - 1)) * factor - float(_DIGAMMA_ROOT - Fraction(high)) * factor
-    y = jnp.where(w < 2, small - jnp.where(w < 1, 1 / abs(w), 0), jax.lax.digamma(w))
-    cos, sin = quarter_turns(2 * x)
-    return jnp.where(x < 0, jnp.where(sin == 0, jnp.nan, y - np.pi * cos / sin), y)
+    large = jnp.log(x) - 0.5 / x + slope(_stirling)(x)
+    return jnp.where(x < 2, small - jnp.where(x < 1, 1 / x, 0), large)
+
+
+def _sin_pi(x: jax.Array) -> jax.Array:
+    """±sin(πx)."""
+    return jnp.sin(np.pi * (x - jnp.round(x)))
 
 
 def log_factorial(a: jax.Array) -> jax.Array:
@@ -96,6 +112,6 @@ def _about_two(x: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
 
 
 def _stirling(x: jax.Array) -> jax.Array:
-    """What log Γ(x) exceeds Stirling's formula by, for x ≥ 2.5."""
+    """What log Γ(x) exceeds Stirling's formula by, for x ≥ 2."""
     u = 1 / x
     return u * tables.STIRLING(u * u)

@@ -47,8 +47,8 @@ def igammac(a: jax.Array, x: jax.Array) -> jax.Array:
 def _incomplete_gamma(a: jax.Array, x: jax.Array, *, upper: bool) -> jax.Array:
     excess = x - a
     deviance = _deviance(a, x, excess)
-    integral = _falling_integral(lambda v: excess * v + _exp_remainder(x, v), excess, x)
-    far = peak(a) * integral * jnp.exp(-deviance)
+    far = _falling_integral(lambda v: excess * v + _exp_remainder(x, v), peak(a), excess, x)
+    far *= jnp.exp(-deviance)
 
     def step(k: jax.Array, coefficient: jax.Array) -> jax.Array:
         return coefficient * -x / k
@@ -80,7 +80,7 @@ def betainc(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
         close = excess * v + _exp_remainder(n * z, v) - _close_deviance(n, n * step)
         return jnp.where(abs(v) < 1, close, n * jnp.log1p(step) - p * v)
 
-    far = _beta_peak(p, q) * _falling_integral(drop, excess, n * z * (1 - z)) * jnp.exp(-deviance)
+    far = _falling_integral(drop, _beta_peak(p, q), excess, n * z * (1 - z)) * jnp.exp(-deviance)
 
     def step(k: jax.Array, coefficient: jax.Array) -> jax.Array:
         return coefficient * ((k - q) * z) / k
@@ -99,16 +99,20 @@ def betainc(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
 @jax.jit
 def beta_density(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
     """xᵃ⁻¹ (1 − x)ᵇ⁻¹ / B(a, b)."""
-    _, p, q, z = _from_nearer_end(a, b, x)
+    mirrored, p, q, z = _from_nearer_end(a, b, x)
     n, _, deviance = _beta_deviance(p, q, z)
-    unit = jax.lax.stop_gradient(jnp.maximum(n, 1))  # keeps the power of z in range
-    exponent = p * log_ratio(n, unit * p) + q * jnp.log1p(ratio(p, q)) + (q - 1) * jnp.log1p(-z)
     height = _beta_peak(p, q)
-    near = power(z * unit, p - 1) * (unit * height * jnp.exp(exponent))
     far = jnp.where(deviance > _UNDERFLOW, 0, ratio(height, z * (1 - z)) * jnp.exp(-deviance))
-    y = jnp.where(n * z < 1, near, far)
-    y = jnp.where((a == 0) | (b == 0), y - jax.lax.stop_gradient(y), y)
-    return nan_where(_outside_beta(a, b, x), y)
+
+    unit = jax.lax.stop_gradient(jnp.maximum(n, 1))  # keeps the power of z in range
+    # Not p − 1, through which the other parameter's zero tangent would meet log 0.
+    leading = jnp.where(mirrored, power(z * unit, b - 1), power(z * unit, a - 1))
+    share = jnp.where(p < q, jnp.log1p(ratio(p, q)), log_ratio(n, q))
+    exponent = p * log_ratio(n, unit * p) + q * share + (q - 1) * jnp.log1p(-z)
+    y = jnp.where(n * z < 1, leading * (unit * height * jnp.exp(exponent)), far)
+
+    flat = jnp.where(jnp.isinf(y), 0, y - jax.lax.stop_gradient(y))
+    return nan_where(_outside_beta(a, b, x), jnp.where((a == 0) | (b == 0), flat, y))
 
 
 def _outside_beta(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
@@ -116,7 +120,7 @@ def _outside_beta(a: jax.Array, b: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def _from_nearer_end(a: jax.Array, b: jax.Array, x: jax.Array) -> tuple[jax.Array, ...]:
-    """Whether x is nearer to 1 than to 0, and (a, b, x) as seen from that end, with no zero in a, b."""
+    """Whether x is nearer to 1 than to 0, and (a, b, x) as seen from that end, with a, b > 0."""
     mirrored = x > 0.5
     nudge = jnp.finfo(x.dtype).eps ** 2
     a, b = (jnp.where(v == 0, v + nudge, v) for v in (a, b))
@@ -137,7 +141,7 @@ def _beta_peak(p: jax.Array, q: jax.Array) -> jax.Array:
 def _beta_deviance(p: jax.Array, q: jax.Array, z: jax.Array) -> tuple[jax.Array, ...]:
     """n = p + q, the excess nz − p, and how far the log of zᵖ (1 − z)^q lies below its greatest."""
     n = p + q
-    # Near the mode the excess is about √n, so one rounding of n or of nz would swamp its last digits.
+    # Near the mode the excess is about √n, so rounding n or nz would cost it most of its digits.
     lost = jax.lax.stop_gradient(jnp.minimum(p, q) - (n - jnp.maximum(p, q)))
     (n_high, n_low), (z_high, z_low) = split(n), split(z)
     excess = n_high * z_high - p + n_high * z_low + n_low * z_high + n_low * z_low + lost * z
@@ -164,8 +168,10 @@ def _exp_remainder(scale: jax.Array, v: jax.Array) -> jax.Array:
     return jnp.where(abs(v) < 1, scale * v * (v * tables.EXP(v)), scale * (jnp.expm1(v) - v))
 
 
-def _falling_integral(drop: Formula, excess: jax.Array, curvature: jax.Array) -> jax.Array:
-    """∫ exp(−drop(v)) dv from 0 to +inf where excess > 0, else from −inf to 0.
+def _falling_integral(
+    drop: Formula, height: jax.Array, excess: jax.Array, curvature: jax.Array
+) -> jax.Array:
+    """height · ∫ exp(−drop(v)) dv from 0 to +inf where excess > 0, else from −inf to 0.
 
     `drop` is convex, and begins as excess · v + curvature · v² / 2.
     """
@@ -193,7 +199,7 @@ def _falling_integral(drop: Formula, excess: jax.Array, curvature: jax.Array) ->
 
     nodes, weights = np.polynomial.legendre.leggauss(count)
     rule = np.stack([(nodes + 1) / 2, weights / 2], 1).astype(excess.dtype)
-    return 4 * span * jax.lax.scan(add, jnp.zeros_like(excess), rule)[0]
+    return 4 * span * height * jax.lax.scan(add, jnp.zeros_like(excess), rule)[0]
 
 
 def _series(step: Formula, a: jax.Array, base: jax.Array, log_scale: jax.Array, count: int) -> Tail:
@@ -202,7 +208,7 @@ def _series(step: Formula, a: jax.Array, base: jax.Array, log_scale: jax.Array, 
     c₀ is 1, and cₖ is `step(k, cₖ₋₁)`.
     """
 
-    def add(carry: Tail, k: jax.Array) -> tuple[Tail, None]:
+    def add(carry: tuple[jax.Array, ...], k: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
         total, coefficient = carry
         coefficient = step(k, coefficient)
         return (total + coefficient / (a + k), coefficient), None

@@ -68,23 +68,22 @@ def _scaled(s: jax.Array, q: jax.Array) -> jax.Array:
 
 def _on_the_real_line(positive: Formula, s: jax.Array, q: jax.Array) -> jax.Array:
     """Extends a multiple of Σ (q + k)⁻ˢ from q > 0 to all q. Negative terms need an integer s."""
-    even = s % 2 == 0
+    negative, even = q < 0, s % 2 == 0
+    # The terms above zero, all the terms below it, and those of them that lie before q.
+    up, down = jnp.where(negative, q - jnp.floor(q), q), jnp.ceil(q) - q
 
-    def reflected() -> jax.Array:
-        # The terms above zero, then all those below it, less the ones that lie before q.
-        up, down = jnp.where(q < 0, q - jnp.floor(q), q), jnp.ceil(q) - q
-        starts = jnp.stack([up, down, 1 - q])
-        above, below, before = positive(jnp.broadcast_to(s, starts.shape), starts)
-        overflowed = jnp.where(up < down, above, -below)
-        odd = jnp.where(jnp.isinf(above) | jnp.isinf(below), overflowed, above - below)
-        y = jnp.where(
-            even,
-            above + jnp.where(jnp.isinf(below), below, below - before),
-            jnp.where(up == down, before, jnp.where(jnp.isinf(odd), odd, odd + before)),
-        )
-        return jnp.where(q < 0, jnp.where(s % 1 == 0, y, jnp.nan), above)
+    def fill(i: jax.Array, sums: jax.Array) -> jax.Array:
+        return sums.at[i].set(positive(s, sums[i]))
 
-    y = jax.lax.cond(jnp.any(q < 0), reflected, lambda: positive(s, q))
-    pole = (q <= 0) & (q == jnp.floor(q))
-    y = jnp.where(pole, jnp.where(even, jnp.inf, jnp.nan).astype(y.dtype), y)
+    needed = jnp.where(jnp.any(negative), 3, 1)
+    above, below, before = jax.lax.fori_loop(0, needed, fill, jnp.stack([up, down, 1 - q]))
+    # Halfway between two poles, odd powers cancel exactly. Elsewhere the nearer pole wins.
+    sign = jnp.where(even, 1, -jnp.ones_like(q))
+    both = jnp.where(even | (up != down), above + sign * below, 0)
+    overflow = jnp.isinf(above) | jnp.isinf(below)
+    y = jnp.where(
+        overflow & (both != 0), jnp.where(up < down, 1, sign) * jnp.inf, both - sign * before
+    )
+    y = jnp.where(negative, nan_where(s % 1 != 0, y), above)
+    y = jnp.where((q <= 0) & (q == jnp.floor(q)), nan_where(~even, jnp.full_like(y, jnp.inf)), y)
     return jnp.where((q == jnp.inf) & ~jnp.isnan(s), 0, y)
