@@ -12,9 +12,16 @@ from jgrads._src.elementwise import NONZERO, Unary, elementwise, unary
 from jgrads._src.kernels import elementary
 from jgrads._src.ops.polar import direction
 
+Rsqrt: Unary  # declared first, for the derivatives that refer to it
+
+
+def _absolute(x: jax.Array) -> jax.Array:
+    return jnp.where(x == 0, lax.stop_gradient(abs(x)), abs(x))  # JAX's own slope at 0 is 1
+
+
 Abs = unary(
     "Abs",
-    jnp.abs,
+    _absolute,
     dx=jnp.sign,
     dtypes=REAL,
     doc="|x|. The derivative at 0 is 0. For complex numbers there is `ComplexAbs`.",
