@@ -14,6 +14,8 @@ from tests.accuracy.unary import UNARY
 
 PATH = Path(__file__).parents[2] / "docs" / "accuracy.md"
 DENSITY = 80
+# Its derivative takes a step for each unit that x lies below zero.
+TENSORFLOW_FLOOR = {"Digamma": -1e6}
 
 PAGE = """\
 # Accuracy
@@ -36,7 +38,8 @@ Both come from rounding a large exponent, and float64 has neither:
 ## Special functions
 
 ∂x is the derivative in the input `x`. A dash marks a function or derivative that the library lacks.
-JAX's `expi` is not measured, because its loop takes too long at some of these points.
+JAX's `expi` is not measured, nor TensorFlow's Digamma below −1e6, because their loops take
+too long.
 
 {special}
 
@@ -64,12 +67,14 @@ JAX's `expi` is not measured, because its loop takes too long at some of these p
 
 
 def tensorflow_results(subject, xs):
+    """The points that TensorFlow gets, and {quantity: array} for them."""
+    xs = tuple(x[xs[-1] > TENSORFLOW_FLOOR.get(subject.op, -np.inf)] for x in xs)
     inputs = dict(zip(subject.inputs, map(tf.constant, xs), strict=True))
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         y = getattr(tf.raw_ops, subject.op)(**inputs)
     found = {"value": y, **tape.gradient(y, inputs)}
-    return {name: np.asarray(v) for name, v in found.items() if v is not None}
+    return xs, {name: np.asarray(v) for name, v in found.items() if v is not None}
 
 
 def show(error, dtype):
@@ -108,9 +113,9 @@ def table(subjects):
             plain = jax_results(subject.jax, subject, xs) if subject.jax else {}
             theirs = tensorflow_results(subject, xs)
             for quantity, row in cells.items():
-                for results in (ours, plain, theirs):
+                for points, results in ((xs, ours), (xs, plain), theirs):
                     if quantity in results:
-                        worst = next(errors(subject, quantity, xs, results[quantity]))
+                        worst = next(errors(subject, quantity, points, results[quantity]))
                         row.append(show(worst.error, dtype))
                     else:
                         row.append("–")

@@ -7,9 +7,17 @@ import jax
 import jax.numpy as jnp
 
 from jgrads._src.dtypes import FLOAT
-from jgrads._src.elementwise import unary
+from jgrads._src.elementwise import Unary, unary
 from jgrads._src.kernels.special.bessel import ONE, ZERO
 from jgrads._src.kernels.special.numerics import near_pole, slope
+
+# Declared first, for the derivatives that refer to them.
+BesselI1: Unary
+BesselJ1: Unary
+BesselK0: Unary
+BesselK1: Unary
+BesselY0: Unary
+BesselY1: Unary
 
 
 def _k1_slope(x: jax.Array) -> jax.Array:

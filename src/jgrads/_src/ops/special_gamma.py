@@ -7,10 +7,13 @@ import jax.numpy as jnp
 
 from jgrads._src.checks import op
 from jgrads._src.dtypes import FLOAT, Tensor
-from jgrads._src.elementwise import broadcastable, elementwise, unary
+from jgrads._src.elementwise import Unary, broadcastable, elementwise, unary
 from jgrads._src.kernels.special import gamma, incomplete, zeta
 from jgrads._src.kernels.special.numerics import Formula, slope
 from jgrads._src.op import Differentiable
+
+# Declared first, for the derivative that refers to it.
+Digamma: Unary
 
 Lgamma = unary(
     "Lgamma",

@@ -5,10 +5,14 @@ import jax.numpy as jnp
 from jax.scipy.special import ndtri
 
 from jgrads._src.dtypes import FLOAT
-from jgrads._src.elementwise import elementwise, unary
+from jgrads._src.elementwise import Unary, elementwise, unary
 from jgrads._src.kernels.special import error, integrals
 from jgrads._src.kernels.special.numerics import slope
 from jgrads._src.op import Differentiable
+
+# Declared first, for the derivatives that refer to them.
+Erfinv: Unary
+Ndtri: Unary
 
 Erf = unary("Erf", jax.lax.erf, dx=error.erf_slope, dtypes=FLOAT, doc="2/√π ∫₀ˣ exp(−t²) dt.")
 Erfc = unary(

@@ -99,7 +99,7 @@ def log_rising(q: jax.Array, p: jax.Array) -> tuple[jax.Array, jax.Array]:
         total += coefficient * inverse_power * jnp.expm1(-(2 * k + 1) * growth)
         return (total - jnp.log1p(ratio(p, q + k)), inverse_power * (1 / raised) ** 2), None
 
-    rows = np.array(list(enumerate(series)), q.dtype)
+    rows = jnp.array(list(enumerate(series)), q.dtype)
     (rest, _), _ = jax.lax.scan(step, ((raised - 0.5) * growth - p, 1 / raised), rows)
     return raised + p, rest
 

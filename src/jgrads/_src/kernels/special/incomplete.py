@@ -186,7 +186,7 @@ def _falling_integral(
 
     half = abs(excess) / 2
     guess = depth / (half + jnp.hypot(half, jnp.sqrt(curvature) * (depth / 2) ** 0.5))
-    factors = (32 ** (0.5 ** np.arange(1, 7))).astype(excess.dtype)
+    factors = jnp.asarray(32 ** (0.5 ** np.arange(1, 7)), excess.dtype)
     reach, _ = jax.lax.scan(bisect, 8 * guess, factors)
 
     # Nodes are spaced in log(1 + |v| / 4), since a long tail has all its detail at the start.
@@ -198,7 +198,7 @@ def _falling_integral(
         return total + weight * (1 + stretch) * jnp.exp(-drop(4 * direction * stretch)), None
 
     nodes, weights = np.polynomial.legendre.leggauss(count)
-    rule = np.stack([(nodes + 1) / 2, weights / 2], 1).astype(excess.dtype)
+    rule = jnp.asarray(np.stack([(nodes + 1) / 2, weights / 2], 1), excess.dtype)
     return 4 * span * height * jax.lax.scan(add, jnp.zeros_like(excess), rule)[0]
 
 
@@ -213,8 +213,8 @@ def _series(step: Formula, a: jax.Array, base: jax.Array, log_scale: jax.Array, 
         coefficient = step(k, coefficient)
         return (total + coefficient / (a + k), coefficient), None
 
-    start = jnp.zeros_like(base), jnp.ones_like(base)
-    (total, _), _ = jax.lax.scan(add, start, np.arange(1, count + 1, dtype=a.dtype))
+    start: tuple[jax.Array, ...] = jnp.zeros_like(base), jnp.ones_like(base)
+    (total, _), _ = jax.lax.scan(add, start, jnp.arange(1, count + 1, dtype=a.dtype))
     rest = log_scale + jnp.log1p(a * total)
     log_lower = a * jnp.log(base) + rest
     is_upper = log_lower > -0.7

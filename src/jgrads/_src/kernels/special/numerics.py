@@ -30,7 +30,10 @@ class Fit(NamedTuple):
         *rest, leading = np.polynomial.chebyshev.cheb2poly(series).tolist()
         t = (x - (self.high + self.low) / 2) * (2 / (self.high - self.low))
         t = jnp.where(abs(t) > 1.001, 0, t)
-        return functools.reduce(lambda total, c: total * t + c, reversed(rest), leading)
+        total = jnp.full_like(t, leading)
+        for coefficient in reversed(rest):
+            total = total * t + coefficient
+        return total
 
 
 @functools.cache

@@ -4,7 +4,6 @@ import math
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jgrads._src.kernels.special.gamma import BERNOULLI, digamma, peak
 from jgrads._src.kernels.special.numerics import Formula, by_precision, nan_where, ratio, slope
@@ -59,9 +58,10 @@ def _scaled(s: jax.Array, q: jax.Array) -> jax.Array:
         return (head + term(k), corrections + coefficient * rising, following), None
 
     series = [float(b / math.factorial(2 * k + 2)) for k, b in enumerate(BERNOULLI[:count])]
-    rows = np.array(list(enumerate(series)), q.dtype)
+    rows = jnp.array(list(enumerate(series)), q.dtype)
     zero = jnp.zeros_like(q)
-    (head, corrections, _), _ = jax.lax.scan(step, (zero, zero, tame / end), rows)
+    start: tuple[jax.Array, ...] = zero, zero, tame / end
+    (head, corrections, _), _ = jax.lax.scan(step, start, rows)
     last = term(count)
     return ratio(head + last * (0.5 + corrections), q + 1) + last * ratio(end, q + 1) / (s - 1)
 
