@@ -100,6 +100,16 @@ def test_max_pool(window):
     assert_close(trio("tuned", x, g), trio("native", x, g), str(window))
 
 
+@pytest.mark.parametrize("size", [2, 8, 32, 64])
+def test_nan_wins_in_a_large_image(size):
+    """XLA changes its kernel with the size of the array."""
+    x = normal(4, 64, 64, 32)
+    x[1, 9, 9, 3] = np.nan
+    window = Window.over((64, 64), (size, size), (size, size), "VALID", argument="window")
+    y = jax.jit(functools.partial(max_pool.forward, window=window))(x)
+    assert np.argwhere(np.isnan(y)).tolist() == [[1, 9 // size, 9 // size, 3]]
+
+
 @pytest.fixture
 def as_accelerator(monkeypatch):
     """Runs, on this CPU, the path that GPU and TPU get."""

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jgrads._src.dtypes import FLOAT, lowest, widen
-from jgrads._src.kernels import taps
+from jgrads._src.kernels import avg_pool, taps
 from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.window import Window
 
@@ -115,7 +115,11 @@ def forward_tuned(x: jax.Array, *, window: Window) -> jax.Array:
             window.output_shape(x.shape)
         )
     if window.volume > taps.MAX_UNROLLED:
-        return forward_native(x, window=window)
+        y = forward_native(x, window=window)
+        if not FLOAT.allows(x.dtype):
+            return y
+        # On CPU, jax 0.10.2 skips NaN in the maxima of a large array. A sum of sizes does not.
+        return jnp.where(jnp.isnan(avg_pool.sum_tuned(abs(widen(x)), window=window)), np.nan, y)
     # Unlike `maximum`, which splits a tie, a selection has the first winner's derivative.
     return functools.reduce(
         lambda best, v: lax.select((best >= v) | (best != best), best, v),
