@@ -2,6 +2,7 @@
 
 import itertools
 import platform
+import textwrap
 from pathlib import Path
 
 import jax
@@ -32,14 +33,13 @@ TensorFlow {tf} on an {machine} CPU. The tests hold jgrads to the aim on a coars
 Two regions lie at the aim itself in float32, so a denser search can find errors of up to twice it.
 Both come from rounding a large exponent, and float64 has neither:
 
-- Igamma, Igammac and Betainc, and their derivatives, where the result is below about 1e-19.
-- Polygamma at orders above about 100, where the error is about the order times 7e-8.
+- Igamma, Igammac and Betainc, and their derivatives, in tails below about 1e-10.
+- Polygamma at orders above about 100, where the error is up to the order times 1e-7.
 
 ## Special functions
 
 ∂x is the derivative in the input `x`. A dash marks a function or derivative that the library lacks.
-JAX's `expi` is not measured, nor TensorFlow's Digamma below −1e6, because their loops take
-too long.
+JAX's `expi` is not measured, nor TensorFlow's Digamma below −1e6: their loops take too long.
 
 {special}
 
@@ -62,7 +62,8 @@ too long.
 - An error of 1 or more means that no digit is right, and NaN that a point gave NaN.
 - Poles are left out: the tests of edges hold those.
 - Relative error means little beside a root at which two terms cancel. So points within {radius} of
-  such a root, or within that fraction of an input below 1, are left out for: {roots}.
+  such a root, or within that fraction of an input below 1, are left out for:
+{roots}.
 """
 
 
@@ -141,5 +142,5 @@ def text():
         digits=DIGITS,
         count=5 * DENSITY,
         radius=ROOT_RADIUS,
-        roots=", ".join(roots),
+        roots=textwrap.fill(", ".join(roots), 99, initial_indent="  ", subsequent_indent="  "),
     )

@@ -32,7 +32,7 @@ def line(low=-np.inf, high=np.inf, *, edges=()):
             _spread(0.1, 100, 3 * n),
             np.log(huge) + np.array([-9, -0.3, 0.3, 2.5, 9]),
             np.sqrt(np.log(huge) - np.array([1, 9, 19])),
-            [tiny, np.sqrt(huge) * 1.7, huge],
+            [tiny, 1.2 / np.sqrt(huge), 1.7 * np.sqrt(huge), huge],
         ]
         x = np.concatenate([sizes, -sizes, [0], *(_approach(e, dtype, n) for e in edges)])
         x = np.unique(x.astype(dtype))

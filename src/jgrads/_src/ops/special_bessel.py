@@ -21,11 +21,11 @@ BesselY1: Unary
 
 
 def _k1_slope(x: jax.Array) -> jax.Array:
-    return near_pole(x, lambda x: -(x**-2), -BesselK0(x) - BesselK1(x) / x)
+    return near_pole(x, lambda x: -((1 / x) ** 2), -BesselK0(x) - BesselK1(x) / x)
 
 
 def _y1_slope(x: jax.Array) -> jax.Array:
-    return near_pole(x, lambda x: 2 / jnp.pi * x**-2, BesselY0(x) - BesselY1(x) / x)
+    return near_pole(x, lambda x: ((2 / jnp.pi) ** 0.5 / x) ** 2, BesselY0(x) - BesselY1(x) / x)
 
 
 BesselI0 = unary(
@@ -100,7 +100,7 @@ BesselK0e = unary(
 BesselK1e = unary(
     "BesselK1e",
     ONE.ke,
-    dx=lambda x: near_pole(x, lambda x: -(x**-2), slope(ONE.ke)(x)),
+    dx=lambda x: near_pole(x, lambda x: -((1 / x) ** 2), slope(ONE.ke)(x)),
     dtypes=FLOAT,
     doc="exp(x) K₁(x). For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
 )

@@ -58,7 +58,7 @@ def _positive_digamma(x: jax.Array) -> jax.Array:
     factor = tables.DIGAMMA(v)
     small = (v - (high - 1)) * factor - float(_DIGAMMA_ROOT - Fraction(high)) * factor
     large = jnp.log(x) - 0.5 / x + slope(_stirling)(x)
-    return jnp.where(x < 2, small - jnp.where(x < 1, 1 / x, 0), large)
+    return jnp.where(x < 2, small - jnp.where(x < 1, ratio(jnp.ones_like(x), x), 0), large)
 
 
 def _sin_pi(x: jax.Array) -> jax.Array:

@@ -144,7 +144,10 @@ def _beta_deviance(p: jax.Array, q: jax.Array, z: jax.Array) -> tuple[jax.Array,
     # Near the mode the excess is about √n, so rounding n or nz would cost it most of its digits.
     lost = jax.lax.stop_gradient(jnp.minimum(p, q) - (n - jnp.maximum(p, q)))
     (n_high, n_low), (z_high, z_low) = split(n), split(z)
-    excess = n_high * z_high - p + n_high * z_low + n_low * z_high + n_low * z_low + lost * z
+    leading, rest = n_high * z_high - p, (n_high * z_low, n_low * z_high, n_low * z_low, lost * z)
+    excess = sum(rest, leading)
+    # In a tail each of those additions rounds. Summing again, less the result, finds by how much.
+    excess += jax.lax.stop_gradient(sum(rest, leading - excess))
     both = _deviance(
         jnp.stack([p, q]), jnp.stack([n * z, n * (1 - z)]), jnp.stack([excess, -excess])
     )
