@@ -30,11 +30,11 @@ TensorFlow {tf} on an {machine} CPU. The tests hold jgrads to the aim on a coars
 
 {misses}
 
-Two regions lie at the aim itself in float32, so a denser search can find errors of up to twice it.
+Two regions reach the aim in float32, and a denser or wider search finds errors above it there.
 Both come from rounding a large exponent, and float64 has neither:
 
-- Igamma, Igammac and Betainc, and their derivatives, in tails below about 1e-10.
-- Polygamma at orders above about 100, where the error is up to the order times 1e-7.
+- Igamma, Igammac and Betainc, and their derivatives, in tails below about 1e-10, by a little.
+- Polygamma at orders above about 100, where the error is about the order times 1e-7.
 
 ## Special functions
 
