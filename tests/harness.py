@@ -1,5 +1,6 @@
 """Values and derivatives of a case, from jgrads, from a naive definition and from TensorFlow."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,21 @@ from tests.cases import NAIVE
 
 ORDERS = ("value", "gradient", "second derivative")
 TOLERANCE = {"float64": 1e-11, "float32": 2e-5, "float16": 4e-3, "bfloat16": 3e-2}
+
+
+@functools.cache
+def _quick_options():
+    options = {"xla_backend_optimization_level": 0}
+    older_emitters = {"xla_cpu_use_fusion_emitters": False}
+    with contextlib.suppress(jax.errors.JaxRuntimeError):  # not every XLA has the option
+        jax.jit(lambda: 0, compiler_options=older_emitters)()
+        options |= older_emitters
+    return options
+
+
+def quick_jit(function):
+    """`jax.jit` with the cheapest code generation. Compiling is most of the suite's time."""
+    return jax.jit(function, compiler_options=_quick_options())
 
 
 def is_inexact(x):
@@ -120,7 +136,7 @@ class Probe:
     def _naive(self):
         call = functools.partial(self.case.call, NAIVE)
         evaluate = functools.partial(self.evaluate, call, jax_vjp, 3)
-        return jax.jit(evaluate, compiler_options={"xla_backend_optimization_level": 0})
+        return quick_jit(evaluate)
 
     def naive(self, *arguments):
         """JAX's autodiff of the naive definition, in double precision."""

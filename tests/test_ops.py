@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.cases import CASES, FIRST_CASES, ids
-from tests.harness import ORDERS, Probe, assert_close, cast, is_inexact
+from tests.harness import ORDERS, Probe, assert_close, cast, is_inexact, quick_jit
 
 
 def assert_orders(got, expected, label):
@@ -22,7 +22,10 @@ def batch_of_two(arguments):
 
 @pytest.mark.parametrize("case", CASES, ids=ids(CASES))
 def test_case(case):
-    """Value, gradient and second derivative: eagerly, under `jit` and under `vmap`."""
+    """Value, gradient and second derivative: eagerly, under `jit` and under `vmap`.
+
+    The eager run has XLA's default code generation. The others are there for the transforms.
+    """
     probe = Probe(case)
     arguments = probe.arguments
     expected = probe.naive(*arguments)
@@ -36,7 +39,7 @@ def test_case(case):
             jax.dtypes.canonicalize_dtype(y.dtype) for y in theirs[0]
         ]
 
-    @jax.jit
+    @quick_jit
     def compiled(*arguments):
         results = probe.jgrads(*arguments)
         return results, probe.forward_over_reverse(*arguments) if results[1:] else None
@@ -48,7 +51,7 @@ def test_case(case):
 
     mirrored, batch = batch_of_two(arguments)
     both = jax.tree.map(lambda *xs: np.stack(xs), expected, probe.naive(*mirrored))
-    assert_orders(jax.jit(jax.vmap(probe.jgrads))(*batch), both, "vmap against naive")
+    assert_orders(quick_jit(jax.vmap(probe.jgrads))(*batch), both, "vmap against naive")
 
 
 FLOAT_CASES = [c for c in FIRST_CASES if any(map(is_inexact, jax.tree.leaves(c.inputs)))]
@@ -63,6 +66,6 @@ def test_precisions(case):
     for dtype in (np.float64, jnp.bfloat16) if is_real else (np.float64,):
         with jax.enable_x64(dtype == np.float64):
             probe = Probe(case, dtype)
-            got = jax.jit(lambda *a, probe=probe: probe.jgrads(*a, orders=2))(*probe.arguments)
+            got = quick_jit(lambda *a, probe=probe: probe.jgrads(*a, orders=2))(*probe.arguments)
         expected = double.naive(*cast(probe.arguments, np.float64))
         assert_orders(got, expected, np.dtype(dtype).name)
