@@ -49,13 +49,15 @@ def _chain_jvp(
     def slope(i: int) -> jax.Array:
         if i == 0:
             return _chain(derivative, jnp.ones_like(g), *xs)
-        return _chain(_partial(derivative, i - 1), g, *xs)
+        return _chain(partial_derivative(derivative, i - 1), g, *xs)
 
     terms = [_scale(t, slope(i)) for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
     return _chain(derivative, *primals), functools.reduce(operator.add, terms)
 
 
-def _partial(function: Derivative, i: int) -> Derivative:
+def partial_derivative(function: Derivative, i: int) -> Derivative:
+    """The derivative of an elementwise `function` in its argument `i`."""
+
     def partial(*xs: jax.Array) -> jax.Array:
         def along(x: jax.Array) -> jax.Array:
             return function(*xs[:i], x, *xs[i + 1 :])

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
+from jgrads._src.chain import partial_derivative
+
 Formula = Callable[..., jax.Array]
 
 
@@ -38,15 +40,8 @@ class Fit(NamedTuple):
 
 @functools.cache
 def slope(formula: Formula, i: int = 0) -> Formula:
-    """The derivative of an elementwise formula in its argument `i`."""
-
-    def derivative(*xs: jax.Array) -> jax.Array:
-        def along(x: jax.Array) -> jax.Array:
-            return formula(*xs[:i], x, *xs[i + 1 :])
-
-        return jax.jvp(along, (xs[i],), (jnp.ones_like(xs[i]),))[1]
-
-    return jax.jit(derivative)
+    """The derivative of an elementwise formula in its argument `i`, traced once."""
+    return jax.jit(partial_derivative(formula, i))
 
 
 def nan_where(invalid: jax.Array, y: jax.Array) -> jax.Array:
