@@ -46,7 +46,7 @@ def workloads(scale: int) -> list[Workload]:
 
     return [
         Workload(
-            "segment_sum",
+            "segment-sum",
             f"{rows}×32 → {segments}",
             scattered,
             jgrads=lambda x, ids: ops.UnsortedSegmentSum(x, ids, segments),
@@ -55,7 +55,7 @@ def workloads(scale: int) -> list[Workload]:
             torch=lambda torch, x, ids: x.new_zeros(segments, 32).index_add(0, ids, x),
         ),
         Workload(
-            "segment_max",
+            "segment-max",
             f"{rows}×32 → {segments}",
             scattered,
             jgrads=lambda x, ids: ops.UnsortedSegmentMax(x, ids, segments),
@@ -64,7 +64,7 @@ def workloads(scale: int) -> list[Workload]:
             torch=torch_max,
         ),
         Workload(
-            "sparse_segment_mean",
+            "sparse-segment-mean",
             f"{words}×64, {rows} ids → {segments}",
             bags,
             jgrads=lambda x, indices, ids: ops.SparseSegmentMean(
