@@ -105,6 +105,15 @@ def operands(allowed: DTypes, /, **values: Tensor) -> tuple[jax.Array, ...]:
     return tuple(jnp.asarray(array, dtype) for array in arrays.values())
 
 
+def concrete_integers(argument: str, value: Tensor) -> np.ndarray:
+    """`value`, which is not traced, as NumPy integers that are never narrowed to 32 bits."""
+    array = np.asarray(_read(argument, value, INTEGER))
+    if INTEGER.allows(array.dtype):
+        return array
+    (empty,) = operands(INTEGER, **{argument: value})  # raises for all but an empty list
+    return np.zeros(empty.shape, empty.dtype)
+
+
 def attribute(argument: str, value: DTypeLike, allowed: DTypes) -> np.dtype:
     """A dtype attribute. With x64 off, a 64-bit dtype silently becomes its 32-bit form."""
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import Ints
-from jgrads._src.dtypes import INTEGER, Tensor, operands
+from jgrads._src.dtypes import INTEGER, Tensor, concrete_integers, operands
 from jgrads._src.shapes import in_range
 
 Ids = np.ndarray | jax.Array
@@ -19,10 +19,9 @@ _MOST_ROWS = np.iinfo(np.int32).max
 
 def read(argument: str, value: Tensor) -> Ids:
     """`value` as integers. Concrete ones keep all their 64 bits, even with x64 off."""
-    (array,) = operands(INTEGER, **{argument: value})
     if checks.is_traced(value):
-        return array
-    return np.asarray(value) if array.size else np.zeros(array.shape, array.dtype)
+        return operands(INTEGER, **{argument: value})[0]
+    return concrete_integers(argument, value)
 
 
 def require_concrete(keyword: str, argument: str, ids: Any) -> None:
