@@ -2,13 +2,16 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-all lint bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m examples.train_digits $(ARGS)
 
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+test-all: .venv-test/ready
+	.venv-test/bin/python -m pytest -q -n auto --maxprocesses 8 --all $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
