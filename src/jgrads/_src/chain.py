@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
 from jgrads._src.dtypes import widen
-from jgrads._src.op import nested, vary_together
+from jgrads._src.op import nested, vary_together, with_tangent
 
 Derivative = Callable[..., Any]
 
@@ -33,14 +33,12 @@ def times(g: jax.Array, d: jax.Array) -> jax.Array:
     return chain(g, lambda d: d, d)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 @nested()
-def _chain(derivative: Derivative, g: jax.Array, *xs: jax.Array) -> jax.Array:
+def _product(derivative: Derivative, g: jax.Array, *xs: jax.Array) -> jax.Array:
     d = derivative(*xs)
     return g * jnp.where((g == 0) & ~jnp.isfinite(d), 0, d)
 
 
-@functools.partial(_chain.defjvp, symbolic_zeros=True)
 def _chain_jvp(
     derivative: Derivative, primals: Sequence[jax.Array], tangents: Sequence[Any]
 ) -> tuple[jax.Array, jax.Array]:
@@ -53,6 +51,9 @@ def _chain_jvp(
 
     terms = [_scale(t, slope(i)) for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
     return _chain(derivative, *primals), functools.reduce(operator.add, terms)
+
+
+_chain = with_tangent(_product, _chain_jvp)
 
 
 def partial_derivative(function: Derivative, i: int) -> Derivative:

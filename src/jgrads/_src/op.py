@@ -29,8 +29,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.custom_derivatives import SymbolicZero
+from jax.custom_derivatives import SymbolicZero, zero_from_primal
 
 from jgrads._src.dtypes import INEXACT
 from jgrads._src.shapes import sum_to
@@ -53,6 +52,22 @@ def nested() -> Iterator[None]:
         _nested.reset(token)
 
 
+def shield(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(static, *xs)`, safe from jax 0.10.2, which drops a bare `custom_jvp` in `scan`.
+
+    Under `vmap` this moves the batch axis of the result. JAX takes a function and its custom rule
+    to agree on that axis, and does not check, so shield both or neither.
+    """
+    return jax.checkpoint(function, prevent_cse=False, static_argnums=0)
+
+
+def with_tangent(function: Callable[..., Any], rule: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(static, *xs)` as a shielded `custom_jvp`, which `rule` must call for its value."""
+    custom = jax.custom_jvp(shield(function), nondiff_argnums=(0,))
+    custom.defjvp(rule, symbolic_zeros=True)
+    return shield(custom)
+
+
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class _Call:
@@ -72,12 +87,11 @@ class Differentiable(Generic[P, R]):
             return forward(*xs, **dict(static))  # type: ignore[call-arg, arg-type]
 
         primal.__name__ = primal.__qualname__ = forward.__name__.lstrip("_")
-        self._inner: Callable[..., Any] = primal
-        if not transparent:
-            with_jvp = jax.custom_jvp(primal, nondiff_argnums=(0,))
-            with_jvp.defjvp(self._jvp, symbolic_zeros=True)
-            self._inner = with_jvp
-        with_vjp = jax.custom_vjp(primal, nondiff_argnums=(0,))
+        if transparent:
+            self._inner, self._forward = primal, shield(primal)
+        else:
+            self._inner = self._forward = with_tangent(primal, self._jvp)
+        with_vjp = jax.custom_vjp(self._forward, nondiff_argnums=(0,))
         with_vjp.defvjp(self._fwd, self._bwd, symbolic_zeros=True)
         # Eager calls run compiled kernels, and layers of one shape are traced once.
         self._outer = jax.jit(with_vjp, static_argnums=0)
@@ -102,8 +116,7 @@ class Differentiable(Generic[P, R]):
 
     def _fwd(self, static: Static, *primals: Any) -> tuple[Any, tuple[_Call, list[Any]]]:
         xs = [p.value for p in primals]
-        # Under `scan`, jax 0.10.2 drops a bare `custom_jvp`, but not one inside `checkpoint`.
-        y = jax.checkpoint(functools.partial(self._inner, static), prevent_cse=False)(*xs)
+        y = self._forward(static, *xs)
         return y, self._record(y, xs, [p.perturbed for p in primals])
 
     @nested()
@@ -167,4 +180,4 @@ def _conform(entry: Any, spec: jax.ShapeDtypeStruct) -> jax.Array | None:
 
 
 def _tangent_of(output: jax.Array, tangent: jax.Array | None) -> Any:
-    return np.zeros(output.shape, jax.dtypes.float0) if tangent is None else tangent
+    return zero_from_primal(output, symbolic_zeros=True) if tangent is None else tangent
