@@ -53,7 +53,8 @@ def others(x: Array, ids: Array, y: Array) -> Array:
 def _others_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # The quotient's derivative has two terms that cancel, and are huge where a row is tiny.
     x, ids, _ = primals
-    return jax.jvp(functools.partial(careful_others, ids=ids), (x,), (tangents[0],))
+    _, tangent = jax.jvp(functools.partial(careful_others, ids=ids), (x,), (tangents[0],))
+    return others(*primals), tangent  # under `vmap`, only `others` has its batch where JAX expects
 
 
 @jax.jit(static_argnums=2)
