@@ -84,7 +84,8 @@ class Differentiable(Generic[P, R]):
     def __init__(self, forward: Callable[P, R], *, transparent: bool = False) -> None:
         @nested()
         def primal(static: Static, *xs: jax.Array) -> Any:
-            return forward(*xs, **dict(static))  # type: ignore[call-arg, arg-type]
+            y = forward(*xs, **dict(static))  # type: ignore[call-arg, arg-type]
+            return _vary_with(y, xs)
 
         primal.__name__ = primal.__qualname__ = forward.__name__.lstrip("_")
         if transparent:
@@ -123,15 +124,17 @@ class Differentiable(Generic[P, R]):
     def _bwd(self, static: Static, record: tuple[_Call, list[Any]], g: Any) -> tuple[Any, ...]:
         call, saved = record
         g = jax.tree.map(lambda v: None if _is_zero(v) else v, g)
-        if not jax.tree.leaves(g):
+        sizes = [spec.size for spec, wanted in zip(call.inputs, call.wanted, strict=True) if wanted]
+        if not jax.tree.leaves(g) or not any(sizes):
             return (None,) * len(call.inputs)
         specs = (call.output, *call.inputs)
         values = [spec if v is None else v for v, spec in zip(saved, specs, strict=True)]
         entries = self._rule(g, *values, **dict(static))
-        return tuple(
+        grads = tuple(
             _conform(entry, spec) if wanted else None
             for entry, spec, wanted in zip(entries, call.inputs, call.wanted, strict=True)
         )
+        return _vary_with(grads, jax.tree.leaves(g))
 
     def _jvp(self, static: Static, xs: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         y = self._inner(static, *xs)
@@ -168,6 +171,11 @@ def vary_together(xs: Sequence[Any]) -> list[Any]:
         x if own == every else jax.lax.pcast(x, tuple(sorted(every - own)), to="varying")
         for x, own in zip(xs, varying, strict=True)
     ]
+
+
+def _vary_with(results: Any, xs: Sequence[Any]) -> Any:
+    """Under `shard_map`, a result that is constant or empty must still vary as `xs` do."""
+    return jax.tree.map(lambda y: vary_together([y, *xs[:1]])[0], results)
 
 
 def _is_zero(value: Any) -> bool:
