@@ -14,6 +14,7 @@ from jax.sharding import (
     AxisType,
     NamedSharding,
     PartitionSpec,
+    get_abstract_mesh,
     reshard,
     use_abstract_mesh,
 )
@@ -21,51 +22,51 @@ from jax.sharding import (
 
 def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """`function(*args, **kwargs)`, for any sharding of the arrays among them."""
-    leaves, tree = jax.tree.flatten((args, kwargs))
-    inputs = {i: leaf for i, leaf in enumerate(leaves) if _is_explicit(leaf)}
-    if not inputs:
+    types = [jax.typeof(x) for x in jax.tree.leaves((args, kwargs)) if _is_explicit(x)]
+    if not types:
         return function(*args, **kwargs)
-
-    def run(replaced: dict[int, jax.Array]) -> Any:
-        args, kwargs = tree.unflatten([replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
-        return function(*args, **kwargs)
-
-    types = [jax.typeof(x) for x in inputs.values()]
     mesh: AbstractMesh = types[0].sharding.mesh
-    automatic = mesh.update_axis_types(dict.fromkeys(mesh.explicit_axes, AxisType.Auto))
-    with use_abstract_mesh(automatic):
-        outputs, structure = jax.tree.flatten(run(reshard(inputs, PartitionSpec())))
+    with use_abstract_mesh(
+        mesh.update_axis_types(dict.fromkeys(mesh.explicit_axes, AxisType.Auto))
+    ):
+        with jax.ensure_compile_time_eval():  # a concrete array may have to stay static
+            free_args, free_kwargs = jax.tree.map(
+                lambda x: reshard(x, PartitionSpec()) if _is_explicit(x) else x, (args, kwargs)
+            )
+        outputs, structure = jax.tree.flatten(function(*free_args, **free_kwargs))
     with use_abstract_mesh(mesh):
-        specs = _by_jax(run, inputs) if any(any(t.sharding.spec) for t in types) else None
-        specs = specs or [_by_shape(y, types) for y in outputs]
+        split = [t for t in types if any(t.sharding.spec)]
+        specs = _by_jax(lambda: function(*args, **kwargs)) if split else None
         return structure.unflatten(
-            reshard(y, NamedSharding(mesh, spec)) if isinstance(y, jax.Array) else y
-            for y, spec in zip(outputs, specs, strict=True)
+            reshard(y, NamedSharding(mesh, specs[i] if specs else _by_shape(y, split)))
+            if isinstance(y, jax.Array)
+            else y
+            for i, y in enumerate(outputs)
         )
 
 
+def may_be_split(x: jax.Array) -> bool:
+    """Whether the compiler may partition `x` across devices."""
+    meshes = jax.typeof(x).sharding.mesh, get_abstract_mesh()
+    return any(mesh.shape[axis] > 1 for mesh in meshes for axis in mesh.auto_axes)
+
+
 def _is_explicit(x: Any) -> bool:
-    """A concrete array that every device holds is left as it is, since it may have to be static."""
-    if not isinstance(x, jax.Array):
-        return False
-    sharding = jax.typeof(x).sharding
-    return bool(sharding.mesh.explicit_axes) and (
-        isinstance(x, jax.core.Tracer) or any(sharding.spec)
-    )
+    return isinstance(x, jax.Array) and bool(jax.typeof(x).sharding.mesh.explicit_axes)
 
 
-def _by_jax(run: Callable[..., Any], inputs: Any) -> list[PartitionSpec] | None:
+def _by_jax(run: Callable[[], Any]) -> list[PartitionSpec] | None:
     """The outputs' shardings by JAX's own rules, if they cover every step of the forward pass."""
     try:
-        return [y.sharding.spec for y in jax.tree.leaves(jax.eval_shape(run, inputs))]
+        return [y.sharding.spec for y in jax.tree.leaves(jax.eval_shape(run))]
     except Exception:  # JAX refuses with private types. The op itself has just run without error.
         return None
 
 
-def _by_shape(y: Any, inputs: Sequence[Any]) -> PartitionSpec:
+def _by_shape(y: jax.Array, split: Sequence[Any]) -> PartitionSpec:
     """Each axis as in the first sharded input of the same rank, if it kept its length."""
-    for x in inputs:
-        if x.ndim == getattr(y, "ndim", 0) and any(x.sharding.spec):
-            axes = zip(x.sharding.spec, x.shape, y.shape, strict=False)
+    for x in split:
+        if x.ndim == y.ndim:
+            axes = zip(x.sharding.spec, x.shape, y.shape, strict=True)
             return PartitionSpec(*(name if m == n else None for name, m, n in axes))
     return PartitionSpec()
