@@ -13,6 +13,7 @@ from jax import lax
 
 from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.kernels.scaled import rescale
+from jgrads._src.sharding import may_be_split
 
 Array = jax.Array
 
@@ -78,7 +79,8 @@ def fit(x: Array) -> tuple[Array, Array]:
     n = x.shape[1]
     huge = (jnp.isfinite(x) & (jnp.abs(x) > jnp.finfo(x.dtype).max / (2 * n))).any(1, keepdims=True)
     headroom = jnp.where(huge, np.int32(n.bit_length() + 1), 0)
-    blocks = on_cpu(row_by_row, side_by_side, rescale(x, -headroom))
+    tuned = side_by_side if may_be_split(x) else row_by_row  # a loop would gather the rows
+    blocks = on_cpu(tuned, side_by_side, rescale(x, -headroom))
 
     place = lax.broadcasted_iota(np.int32, x.shape, 1)
     starts = lax.cummin(place + 1 - blocks.size, 1, reverse=True) == place

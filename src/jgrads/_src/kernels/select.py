@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 
 from jgrads._src.dtypes import FLOAT, lowest, widen
 from jgrads._src.kernels.backend import on_cpu
+from jgrads._src.sharding import may_be_split
 
 Array = jax.Array
 
@@ -60,6 +61,8 @@ def top_indices(x: Array, k: int) -> Array:
 
 
 def native_top(x: Array, *, k: int) -> Array:
+    if may_be_split(x):  # XLA partitions a sort by rows, but gathers the operand of `top_k`
+        return jnp.argsort(_canonical(x), descending=True, dtype=np.int32)[..., :k]
     return lax.top_k(_canonical(x), k)[1]
 
 
