@@ -96,17 +96,21 @@ def input_gradient(g: jax.Array, winners: jax.Array, *, window: Window) -> jax.A
         return dx
     if window.volume <= taps.MAX_UNROLLED:
         return taps.spread(lambda t, g, winners: jnp.where(winners == t, g, 0), window, g, winners)
-    batch, _, _, channel = jnp.indices(g.shape, np.int32, sparse=True)
     tap = divmod(winners.astype(np.int32), window.size[1])
     row, column = (_positions(window, axis, tap[axis]) for axis in (0, 1))
-    return dx.at[batch, row, column, channel].add(g, mode="drop")
+    return _add_at(dx, g, row, column)
 
 
 def filter_gradient(g: jax.Array, winners: jax.Array, *, window: Window) -> jax.Array:
     """Adds each element of `g` to its winner's element of the filter."""
     g = widen(g)
-    batch, _, _, channel = jnp.indices(g.shape, np.int32, sparse=True)
     # A scatter adds in sequence, so a total for each image keeps the rounding error down.
     totals = jnp.zeros_like(g, shape=(len(g), window.volume, g.shape[-1]))
-    totals = totals.at[batch, winners.astype(np.int32), channel].add(g, mode="drop")
-    return totals.sum(0).reshape(*window.size, g.shape[-1])
+    return _add_at(totals, g, winners.astype(np.int32)).sum(0).reshape(*window.size, g.shape[-1])
+
+
+@jax.vmap
+def _add_at(totals: jax.Array, g: jax.Array, *places: jax.Array) -> jax.Array:
+    """Adds `g` at `places` in its own channel. Mapped, not indexed, the batch can be sharded."""
+    channel = np.arange(g.shape[-1], dtype=np.int32)[None, None]
+    return totals.at[*places, channel].add(g, mode="drop")

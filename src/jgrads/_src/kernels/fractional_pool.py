@@ -73,10 +73,14 @@ class Regions:
     def _take(self, x: Array, positions: Array) -> Array:
         # Taking whole rows of a matrix is a copy. Along an inner axis, XLA would transpose twice.
         outer, inner = x.shape[: self.axis], x.shape[self.axis + 1 :]
-        matrix = x.reshape(math.prod(outer) * x.shape[self.axis], math.prod(inner))
-        starts = jnp.arange(math.prod(outer), dtype=np.int32) * x.shape[self.axis]
-        rows = (starts[:, None] + positions.reshape(1, -1)).ravel()
-        return jnp.take(matrix, rows, 0, mode="clip").reshape(*outer, *positions.shape, *inner)
+        # A matrix for each image, mapped over with rows of its own, lets the batch be sharded.
+        count = math.prod(outer[1:])
+        matrices = x.reshape(len(x), count * x.shape[self.axis], math.prod(inner))
+        starts = jnp.arange(count, dtype=np.int32) * x.shape[self.axis]
+        rows = (starts[:, None] + positions.reshape(1, -1)).reshape(1, -1)
+        take = jax.vmap(lambda matrix, rows: jnp.take(matrix, rows, 0, mode="clip"))
+        taken = take(matrices, jnp.broadcast_to(rows, (len(x), rows.size)))
+        return taken.reshape(*outer, *positions.shape, *inner)
 
     def _patches(self, x: Array) -> Pair:
         """The regions of `x` with their elements on a new axis, and the offsets along that axis.
