@@ -3,7 +3,7 @@ import os
 # Set before TensorFlow or JAX loads. oneDNN's kernels break ties in their own way.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 
 import jax
 import pytest

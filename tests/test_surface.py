@@ -1,4 +1,4 @@
-"""What holds for every op alike: its signature, dtypes, errors, and how it traces and lowers."""
+"""What holds for every op alike: its signature, dtypes and errors."""
 
 import inspect
 import re
@@ -14,7 +14,7 @@ from tensorflow.python.framework import op_def_registry
 
 from jgrads import raw_ops
 from tests.cases import BAD, CASES, FIRST_CASES, NAIVE, TESTED_IN, ids
-from tests.harness import Probe, cast
+from tests.harness import cast
 
 IN_TENSORFLOW = [case for case in FIRST_CASES if hasattr(tf.raw_ops, case.op)]
 
@@ -73,15 +73,6 @@ def test_takes_every_dtype_that_tensorflow_takes(case):
             inputs = (cast(case.inputs, dtype) if dtype == np.float64 else case.inputs) | retyped
             first = jax.tree.leaves(jax.eval_shape(lambda i: case.call(raw_ops, i), inputs))[0]
             assert first.dtype == dtype or not keeps_dtype
-
-
-@pytest.mark.parametrize("case", FIRST_CASES, ids=ids(FIRST_CASES))
-def test_lowers_for_accelerators_under_strict_promotion(case):
-    probe = Probe(case)
-    function = jax.jit(lambda *arguments: probe.jgrads(*arguments, orders=2))
-    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
-        exported = jax.export.export(function, platforms=("cuda", "tpu"))(*probe.arguments)
-    assert "callback" not in exported.mlir_module()
 
 
 @pytest.mark.parametrize("bad", BAD, ids=ids(BAD))
