@@ -4,40 +4,23 @@ Prints a Markdown table. The exit status is 1 if a workload misses its floor.
 """
 
 import argparse
+import dataclasses
 import importlib
+import json
 import os
 import sys
-import time
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from benchmarks import contestants
-from benchmarks.contestants import PEERS, Run
+from benchmarks import contestants, results
+from benchmarks.costs import Machine, saved_bytes
+from benchmarks.results import PEERS, Result
+from benchmarks.timing import race, timed
 from benchmarks.workload import Workload
 from benchmarks.workloads import WORKLOADS
-
-TURN_SECONDS = 0.15
-COLUMNS = (
-    *("Workload", "Shape", "jgrads", "plain JAX", "TensorFlow", "PyTorch"),
-    *("× plain JAX", "Floor", "× fastest other", "First call, s (jgrads / plain JAX)"),
-)
-
-
-def timed(run: Run) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
-
-
-def best_of_turn(run: Run) -> float:
-    """The best time of as many calls as fit in a turn."""
-    time.sleep(0.02)  # the previous library's threads spin for a while after it returns
-    times = [timed(run)[0]]
-    while sum(times) < TURN_SECONDS:
-        times.append(timed(run)[0])
-    return min(times)
 
 
 def check(workload: Workload, ours: Any, theirs: Any, peer: str) -> None:
@@ -49,30 +32,20 @@ def check(workload: Workload, ours: Any, theirs: Any, peer: str) -> None:
             sys.exit(f"{workload.name}: the {part} differs from {peer}'s by {error:.1e}")
 
 
-def measure(workload: Workload, peers: list[str], rounds: int) -> tuple[list[str], bool]:
-    """The workload's row of the table, and whether it met its floor."""
-    runs = contestants.prepare(workload, peers)
+def measure(workload: Workload, peers: list[str], rounds: int, machine: Machine) -> Result:
+    data = contestants.data(workload)
+    runs = contestants.prepare(workload, peers, data)
     first = {name: timed(run) for name, run in runs.items()}
     if oracle := next((peer for peer in ("tensorflow", "jax") if peer in runs), None):
         check(workload, first["jgrads"][1], first[oracle][1], oracle)
-    compiling = " / ".join(f"{first[name][0]:.2f}" for name in ("jgrads", "jax") if name in runs)
+    first_call = {name: seconds for name, (seconds, _) in first.items()}
     del first
 
-    turns = [{name: best_of_turn(run) for name, run in runs.items()} for _ in range(rounds)]
-    best = {name: min(turn[name] for turn in turns) for name in runs}
-    others = [best[name] for name in best if name not in ("jgrads", "jax")]
-    gain = best["jax"] / best["jgrads"] if "jax" in best else None
-    met = gain is None or gain >= workload.floor
-    row = [
-        workload.name,
-        workload.shape,
-        *(f"{best[name] * 1e3:.1f}" if name in best else "" for name in ("jgrads", *PEERS)),
-        f"{gain:.2f}" if gain else "",
-        f"{workload.floor:g}{'' if met else ' MISSED'}" if gain else "",
-        f"{min(others) / best['jgrads']:.2f}" if others else "",
-        compiling,
-    ]
-    return row, met
+    best = race(runs, rounds)
+    inputs = data.variables, data.constants
+    saved = {k: saved_bytes(getattr(workload, k), *inputs) for k in ("jgrads", "jax") if k in runs}
+    limit = machine.limit(workload.jax or workload.jgrads, *inputs)
+    return Result(workload.name, workload.shape, workload.floor, limit, best, first_call, saved)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -80,6 +53,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     parser.add_argument("--rounds", type=int, default=7, help="turns for each library")
+    parser.add_argument("--json", type=Path, help="also save the figures, for benchmarks.chart")
     args = parser.parse_args(argv)
     if unknown := [name for name in args.names if name not in WORKLOADS]:
         parser.error(f"no workload named {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
@@ -93,14 +67,21 @@ def main(argv: list[str] | None = None) -> int:
             print(f"{peer} {importlib.import_module(peer).__version__}")
         else:
             print(f"{peer} is not installed, and is skipped")
-    print(f"Times in ms on {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n")
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
-    status = 0
+    machine = Machine.measure(args.rounds)
+    print(
+        f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores: copies at "
+        f"{machine.bandwidth / 1e9:.0f} GB/s, multiplies at {machine.flops / 1e9:.0f} GFLOP/s\n"
+    )
+    print(results.header())
+    measured = []
     for name in args.names or WORKLOADS:
-        row, met = measure(WORKLOADS[name], peers, args.rounds)
-        print(f"| {' | '.join(row)} |", flush=True)
-        status |= not met
-    return status
+        measured.append(measure(WORKLOADS[name], peers, args.rounds, machine))
+        print(measured[-1].row(), flush=True)
+    print(f"\n{results.summary(measured)}")
+    if args.json:
+        run = {"jax": jax.__version__, "results": list(map(dataclasses.asdict, measured))}
+        args.json.write_text(json.dumps(run), encoding="utf-8")
+    return any(result.missed for result in measured)
 
 
 if __name__ == "__main__":

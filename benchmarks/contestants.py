@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -62,15 +62,21 @@ def _torch(
 
 
 _BUILDERS = {"jgrads": _jax, "jax": _jax, "tensorflow": _tensorflow, "torch": _torch}
-PEERS = tuple(_BUILDERS)[1:]
 
 
 def installed(peer: str) -> bool:
     return importlib.util.find_spec(peer) is not None
 
 
-def prepare(workload: Workload, peers: list[str]) -> dict[str, Run]:
-    """The runs of jgrads and of each peer that has this workload, all on the same data."""
+class Data(NamedTuple):
+    """A workload's inputs, split by whether they are differentiated, and a random cotangent."""
+
+    variables: Inputs
+    constants: Inputs
+    g: np.ndarray
+
+
+def data(workload: Workload) -> Data:
     rng = np.random.default_rng(0)
     inputs = workload.inputs(rng)
     variables = {
@@ -78,10 +84,14 @@ def prepare(workload: Workload, peers: list[str]) -> dict[str, Run]:
     }
     constants = {k: v for k, v in inputs.items() if k not in variables}
     shape = jax.eval_shape(workload.jgrads, **inputs).shape
-    g = np.asarray(rng.standard_normal(shape, np.float32))
+    return Data(variables, constants, np.asarray(rng.standard_normal(shape, np.float32)))
+
+
+def prepare(workload: Workload, peers: list[str], data: Data) -> dict[str, Run]:
+    """The runs of jgrads and of each peer that has this workload, all on the same data."""
     jax.clear_caches()  # so that the first call pays for all its tracing
     return {
-        name: _BUILDERS[name](getattr(workload, name), variables, constants, g)
+        name: _BUILDERS[name](getattr(workload, name), *data)
         for name in ("jgrads", *peers)
         if getattr(workload, name)
     }

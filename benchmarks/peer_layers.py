@@ -21,8 +21,14 @@ class TensorFlow:
         )
         return out.y, (out.reserve_space_1, out.reserve_space_2)
 
+    def relu(self, x: Any) -> Any:
+        return self.tf.nn.relu(x)
+
     def relu6(self, x: Any) -> Any:
         return self.tf.nn.relu6(x)
+
+    def max_pool(self, x: Any, size: int, stride: int) -> Any:
+        return self.tf.nn.max_pool2d(x, size, stride, "SAME")
 
     def add(self, x: Any, y: Any) -> Any:
         return x + y
@@ -59,8 +65,14 @@ class Torch:
         y = self.f.batch_norm(x.movedim(-1, 1), None, None, scale, offset, True, eps=EPSILON)
         return y.movedim(1, -1), (None, None)
 
+    def relu(self, x: Any) -> Any:
+        return self.f.relu(x)
+
     def relu6(self, x: Any) -> Any:
         return self.f.relu6(x)
+
+    def max_pool(self, x: Any, size: int, stride: int) -> Any:
+        return self.f.max_pool2d(x.movedim(-1, 1), size, stride, ceil_mode=True).movedim(1, -1)
 
     def add(self, x: Any, y: Any) -> Any:
         return x + y

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from benchmarks.__main__ import best_of_turn
+from benchmarks.timing import race
 from benchmarks.workload import Inputs
 from benchmarks.workloads.segments import workloads
 
@@ -25,10 +25,10 @@ def measure(function: Callable[..., jax.Array], inputs: Inputs) -> tuple[float, 
     g = np.random.default_rng(1).standard_normal(jax.eval_shape(function, **inputs).shape, "f4")
     g, inputs = jax.device_put((g, inputs))
     compiled = jax.jit(run).lower(g, **inputs).compile()
-    turns = [best_of_turn(lambda: jax.block_until_ready(compiled(g, **inputs))) for _ in range(4)]
+    best = race({"run": lambda: jax.block_until_ready(compiled(g, **inputs))}, rounds=4)["run"]
     memory = compiled.memory_analysis()
     size = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
-    return min(turns) * 1e3, size / 1e6
+    return best * 1e3, size / 1e6
 
 
 def main() -> None:

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.peer_layers import TensorFlow, Torch
+from examples.layers import Jgrads, PlainJax
+
 Inputs = dict[str, np.ndarray]
 
 
@@ -34,3 +37,19 @@ class Workload:
 def normal(**shapes: tuple[int, ...]) -> Callable[[np.random.Generator], Inputs]:
     """Standard normal float32 inputs of the given shapes."""
     return lambda rng: {k: rng.standard_normal(s, np.float32) for k, s in shapes.items()}
+
+
+def on_layers(
+    name: str, shape: str, inputs: Any, function: Callable[..., Any], **options: Any
+) -> Workload:
+    """A workload written once, as `function(layers, **inputs)`."""
+    return Workload(
+        name,
+        shape,
+        inputs,
+        jgrads=lambda **inputs: function(Jgrads(), **inputs),
+        jax=lambda **inputs: function(PlainJax(), **inputs),
+        tensorflow=lambda tf, **inputs: function(TensorFlow(tf), **inputs),
+        torch=lambda torch, **inputs: function(Torch(torch), **inputs),
+        **options,
+    )

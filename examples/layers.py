@@ -1,4 +1,4 @@
-"""The layers of a MobileNet, once on jgrads ops and once as plain JAX spells them.
+"""The layers of an image classifier, once on jgrads ops and once as plain JAX spells them.
 
 Images are NHWC, filters are HWIO, and padding is SAME.
 """
@@ -21,7 +21,9 @@ class Layers(Protocol):
     def conv(self, x: Any, w: Any, stride: int) -> Any: ...
     def depthwise(self, x: Any, w: Any, stride: int) -> Any: ...
     def batch_norm(self, x: Any, scale: Any, offset: Any) -> tuple[Any, Moments]: ...
+    def relu(self, x: Any) -> Any: ...
     def relu6(self, x: Any) -> Any: ...
+    def max_pool(self, x: Any, size: int, stride: int) -> Any: ...
     def add(self, x: Any, y: Any) -> Any: ...
     def mean(self, x: Any, axes: tuple[int, ...]) -> Any: ...
     def dense(self, x: Any, w: Any, bias: Any) -> Any: ...
@@ -43,8 +45,14 @@ class Jgrads:
         out = ops.FusedBatchNormV3(x, scale, offset, *moments, epsilon=EPSILON, is_training=False)
         return out.y
 
+    def relu(self, x: Array) -> Array:
+        return ops.Relu(x)
+
     def relu6(self, x: Array) -> Array:
         return ops.Relu6(x)
+
+    def max_pool(self, x: Array, size: int, stride: int) -> Array:
+        return ops.MaxPool(x, [1, size, size, 1], [1, stride, stride, 1], "SAME")
 
     def add(self, x: Array, y: Array) -> Array:
         return ops.AddV2(x, y)
@@ -73,8 +81,15 @@ class PlainJax:
         mean, variance = x.mean((0, 1, 2)), x.var((0, 1, 2))
         return (x - mean) * (scale * lax.rsqrt(variance + EPSILON)) + offset, (mean, variance)
 
+    def relu(self, x: Array) -> Array:
+        return jax.nn.relu(x)
+
     def relu6(self, x: Array) -> Array:
         return jax.nn.relu6(x)
+
+    def max_pool(self, x: Array, size: int, stride: int) -> Array:
+        window, strides = (1, size, size, 1), (1, stride, stride, 1)
+        return lax.reduce_window(x, -jnp.inf, lax.max, window, strides, "SAME")
 
     def add(self, x: Array, y: Array) -> Array:
         return x + y

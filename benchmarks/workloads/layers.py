@@ -1,33 +1,13 @@
-"""Single layers of a network, and a whole network made of them."""
+"""Single layers of a network."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from benchmarks.peer_layers import TensorFlow, Torch
-from benchmarks.workload import Inputs, Workload, normal
-from examples.layers import Jgrads, Layers, PlainJax
-from examples.mobilenet import MOBILENET_V2
+from benchmarks.workload import Inputs, Workload, normal, on_layers
 from jgrads import raw_ops as ops
-
-
-def on_layers(
-    name: str, shape: str, inputs: Any, function: Callable[..., Any], **options: Any
-) -> Workload:
-    """A workload written once, as `function(layers, **inputs)`."""
-    return Workload(
-        name,
-        shape,
-        inputs,
-        jgrads=lambda **inputs: function(Jgrads(), **inputs),
-        jax=lambda **inputs: function(PlainJax(), **inputs),
-        tensorflow=lambda tf, **inputs: function(TensorFlow(tf), **inputs),
-        torch=lambda torch, **inputs: function(Torch(torch), **inputs),
-        **options,
-    )
 
 
 def describe(shape: tuple[int, ...]) -> str:
@@ -51,18 +31,9 @@ def conv(name: str, x: tuple[int, ...], size: int, outputs: int, stride: int) ->
 
 
 def max_pool(name: str, size: int, floor: float) -> Workload:
-    window, strides, x = (1, size, size, 1), (1, 2, 2, 1), (16, 56, 56, 64)
-    return Workload(
-        name,
-        describe(x),
-        normal(x=x),
-        jgrads=lambda x: ops.MaxPool(x, window, strides, "SAME"),
-        jax=lambda x: lax.reduce_window(x, -np.inf, lax.max, window, strides, "SAME"),
-        tensorflow=lambda tf, x: tf.nn.max_pool2d(x, size, 2, "SAME"),
-        torch=lambda torch, x: torch.max_pool2d(x.movedim(-1, 1), size, 2, ceil_mode=True).movedim(
-            1, -1
-        ),
-        floor=floor,
+    x = (16, 56, 56, 64)
+    return on_layers(
+        name, describe(x), normal(x=x), lambda layers, x: layers.max_pool(x, size, 2), floor=floor
     )
 
 
@@ -75,15 +46,6 @@ def plain_average_pool(x: jax.Array) -> jax.Array:
 
 def logits_and_labels(rng: np.random.Generator) -> Inputs:
     return normal(logits=(256, 32000))(rng) | {"labels": rng.integers(0, 32000, 256, np.int32)}
-
-
-def mobilenet_inputs(rng: np.random.Generator) -> Inputs:
-    labels = rng.integers(0, MOBILENET_V2.classes, 16, np.int32)
-    return MOBILENET_V2.init(rng) | normal(images=(16, 96, 96, 3))(rng) | {"labels": labels}
-
-
-def mobilenet_loss(layers: Layers, images: Any, labels: Any, **params: Any) -> Any:
-    return MOBILENET_V2.loss(layers, params, images, labels)[0]
 
 
 WORKLOADS = [
@@ -139,16 +101,5 @@ WORKLOADS = [
         "256×32000",
         logits_and_labels,
         lambda layers, logits, labels: layers.cross_entropy(logits, labels),
-    ),
-    on_layers(
-        "mobilenet-v2",
-        "batch 16, 96×96",
-        mobilenet_inputs,
-        mobilenet_loss,
-        floor=4,
-        # In float32, rounding moves some of 16 million activations across a kink of Relu6, for any
-        # two libraries. tests/test_mobilenet.py holds the gradients to TensorFlow's in float64.
-        tolerance=5e-2,
-        constants=frozenset({"images"}),
     ),
 ]
