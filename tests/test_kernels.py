@@ -6,8 +6,8 @@ import jax
 import numpy as np
 import pytest
 
-from jgrads._src.kernels import avg_pool, conv, max_pool
-from jgrads._src.kernels.conv import depthwise, folded, native, pointwise
+from jgrads._src.kernels import avg_pool, max_pool
+from jgrads._src.kernels.conv import dense, depthwise, folded, native, products, winograd
 from jgrads._src.window import Window
 from tests.case import normal, ties
 from tests.cases import CASES, KNOWN, ids
@@ -39,14 +39,23 @@ CONVOLUTIONS = [
     ),
     *((depthwise, w, 2, 2, 2) for w in random_windows(3, 2, 9, dilated=True, smallest=8)),
     *((depthwise, w, 2, 2, 4) for w in random_windows(2, 3, 2, dilated=True)),
-    *((pointwise, w, 5, 1, 3) for w in random_windows(6, 2, 1, dilated=True)),
+    *(
+        (depthwise, Window.over((3, n), (3, 3), (1, 1), "SAME", argument=""), 2, 2, 2)
+        for n in (11, 16)
+    ),
+    *((products, w, 5, 1, 3) for w in random_windows(3, 2, 1, dilated=True)),
+    *(
+        (products, w, 3 + 13 * (i % 2), 1, 3)
+        for i, w in enumerate(random_windows(6, 2, 3, dilated=True))
+    ),
+    (dense, Window.over((9, 11), (3, 3), (1, 1), "SAME", argument=""), 32, 1, 33),
+    (dense, Window.over((9, 11), (3, 3), (2, 2), "SAME", argument=""), 4, 2, 6),
     *((folded, w, 4, 1 + i % 2, 6) for i, w in enumerate(random_windows(9, 3, 3, dilated=True))),
 ]
 
 
 @pytest.mark.parametrize("kernel, window, channels, groups, outputs", CONVOLUTIONS, ids=name)
 def test_convolution(kernel, window, channels, groups, outputs):
-    assert conv.cpu_kernel(channels, window, groups) is kernel
     x = normal(3, *window.input, channels)
     w = normal(*window.size, channels // groups, outputs)
     g = normal(3, *window.output, outputs, seed=1)
@@ -61,6 +70,17 @@ def test_convolution(kernel, window, channels, groups, outputs):
         )
 
     assert_close(trio(kernel, x, w, g), trio(native, x, w, g), str(window))
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID", (0, 2, 3, 1)])
+def test_winograd_rounds_little(padding):
+    """On inputs far from zero mean, as after a Relu, against sums in float64."""
+    window = Window.over((13, 18), (3, 3), (1, 1), padding, argument="window")
+    x, g = 3 + normal(8, *window.input, 5), normal(8, *window.output, 4)
+    padded = np.pad(x.astype(float), [(0, 0), *window.pads, (0, 0)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    got = jax.jit(functools.partial(winograd.filter_gradient, window=window, groups=1))(x, g)
+    assert_close(got, np.einsum("nhwcij,nhwo->ijco", patches, g), tolerance=3e-6)
 
 
 POOLS = [

@@ -6,6 +6,9 @@ from typing import Any
 
 import jax
 
+LANES = 16
+"""The float32 elements in a cache line, and in the CPU's widest vector."""
+
 
 def on_cpu(
     tuned: Callable[..., Any], portable: Callable[..., Any], *xs: jax.Array, **static: Any

@@ -5,7 +5,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,10 @@ def total(terms: Iterable[jax.Array]) -> jax.Array:
 def pad(x: jax.Array, pads: Iterable[tuple[int, int]], fill: ArrayLike = 0) -> jax.Array:
     """Pads the spatial axes of `x`."""
     config = [(0, 0, 0), *((before, after, 0) for before, after in pads), (0, 0, 0)]
-    return lax.pad(x, np.array(fill, x.dtype), config)
+    if not np.any(config):
+        return x
+    # Without the barrier, a view with no padding in it would read `x`, and both would be stored.
+    return lax.optimization_barrier(lax.pad(x, np.array(fill, x.dtype), config))
 
 
 def _view(x: jax.Array, starts: Sequence[int], counts: Shape, strides: Shape) -> jax.Array:
@@ -41,26 +44,41 @@ def views(x: jax.Array, window: Window, fill: ArrayLike = 0) -> list[jax.Array]:
     return [_view(padded, offset, window.output, window.strides) for offset in offsets]
 
 
-def spread(term: Callable[..., jax.Array], window: Window, *gs: jax.Array) -> jax.Array:
-    """The transpose of `views`: adds `term(t, *gs)` to the input positions that tap t reads.
+def phase_size(window: Window) -> Shape:
+    """Input positions with equal remainders by the stride form a phase, of at most this size."""
+    return tuple(-(-n // stride) for n, stride in zip(window.input, window.strides, strict=True))
 
-    `gs` have the output's spatial size, and `term` acts elementwise and maps zeros to zero.
-    Input positions with equal remainders by the stride form a phase. Each tap reads one phase
-    only, so a phase is a sum of shifted terms, and the phases interleave into the result.
+
+def phase_view(x: jax.Array, window: Window, phase: Shape) -> jax.Array:
+    """The input positions of one phase, filled up with zeros to `phase_size`."""
+    spare = [(0, -n % stride) for n, stride in zip(window.input, window.strides, strict=True)]
+    return _view(pad(x, spare), phase, phase_size(window), window.strides)
+
+
+def readers(window: Window, *gs: jax.Array) -> Iterator[tuple[Shape, list[jax.Array]]]:
+    """For each tap, the one phase that it reads, and `gs` shifted onto that phase's positions.
+
+    `gs` have the output's spatial size. A position that the tap never reads gets zeros.
     """
-    strides = np.array(window.strides)
-    counts = tuple((-(-np.array(window.input) // strides)).tolist())
-    shifts, remainders = np.divmod(
-        np.array(window.taps) * window.dilations - window.before, strides
-    )
+    counts = phase_size(window)
+    offsets = np.array(window.taps) * window.dilations - window.before
+    shifts, phases = np.divmod(offsets, window.strides)
     before = np.maximum(shifts.max(0), 0)
     after = np.maximum(np.subtract(counts, window.output) - shifts.min(0), 0)
     padded = [pad(g, zip(before.tolist(), after.tolist(), strict=True)) for g in gs]
+    for start, phase in zip((before - shifts).tolist(), phases.tolist(), strict=True):
+        yield tuple(phase), [_view(g, start, counts, (1,) * window.rank) for g in padded]
 
+
+def spread(term: Callable[..., jax.Array], window: Window, *gs: jax.Array) -> jax.Array:
+    """The transpose of `views`: adds `term(t, *gs)` to the input positions that tap t reads.
+
+    `term` acts elementwise and maps zeros to zero. Each phase is a sum of shifted terms, and the
+    phases interleave into the result.
+    """
     phases: dict[Shape, list[jax.Array]] = {}
-    for t, (shift, remainder) in enumerate(zip(shifts, remainders, strict=True)):
-        shifted = [_view(g, (before - shift).tolist(), counts, (1,) * window.rank) for g in padded]
-        phases.setdefault(tuple(remainder.tolist()), []).append(term(t, *shifted))
+    for t, (phase, shifted) in enumerate(readers(window, *gs)):
+        phases.setdefault(phase, []).append(term(t, *shifted))
     result = _interleave({phase: total(terms) for phase, terms in phases.items()}, window.strides)
     return _view(result, (0,) * window.rank, window.input, (1,) * window.rank)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import op
@@ -53,9 +54,10 @@ def Relu6Grad(gradients: Tensor, features: Tensor, name: str | None = None) -> j
 
 @differentiable
 def rectify(x: jax.Array, *, ceiling: int | None) -> jax.Array:
-    # Unlike `maximum`, which splits a tie, a selection has derivative 0 at the kink.
-    y = jnp.where(x <= 0, 0, x)
-    return y if ceiling is None else jnp.where(x >= ceiling, ceiling, y)
+    # Unlike `maximum`, `clamp` has derivative 0 at a kink. Unlike `where`, it has one array
+    # operand, so XLA computes it again for the backward pass and need not keep its result.
+    highest = np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max
+    return jax.lax.clamp(np.zeros((), x.dtype), x, np.array(ceiling or highest, x.dtype))
 
 
 @rectify.gradient

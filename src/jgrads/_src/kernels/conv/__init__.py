@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from jgrads._src.dtypes import widen
 from jgrads._src.kernels.backend import on_cpu
-from jgrads._src.kernels.conv import depthwise, folded, native, pointwise
+from jgrads._src.kernels.conv import dense, depthwise, folded, native
 from jgrads._src.window import Shape, Window
 
 
@@ -36,9 +36,7 @@ def cpu_kernel(channels: int, window: Window, groups: int) -> ModuleType:
     """The kernel module that the CPU uses for an input with this many channels."""
     if groups == channels > 1:
         return depthwise
-    if window.volume == 1 and groups == 1:
-        return pointwise
-    return folded if window.rank == 3 else native
+    return folded if window.rank == 3 and window.volume > 1 else dense
 
 
 def _run(

@@ -14,6 +14,9 @@ from jgrads._src.kernels import taps
 from jgrads._src.shapes import along
 from jgrads._src.window import Window
 
+_TAPS, _RUN = 3, 8
+"""How many taps and pixels one loop of the filter gradient sums."""
+
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
     return _forward(_repeat(x, w.shape[-1]), w[..., 0, :], window)
@@ -68,8 +71,7 @@ def _input_gradient(g: jax.Array, w: jax.Array, window: Window) -> jax.Array:
 
 def _filter_gradient(x: jax.Array, g: jax.Array, window: Window) -> jax.Array:
     if window.volume <= taps.MAX_UNROLLED:
-        sums = _sum_each([view * g for view in taps.views(x, window)])
-        return sums.reshape(*window.size, -1)
+        return _sum_each(_products(x, g, window)).reshape(*window.size, -1)
     rows = _Rows(window)
     padded = taps.pad(x, window.pads)
     indices = jnp.arange(rows.count, dtype=np.int32)
@@ -77,20 +79,39 @@ def _filter_gradient(x: jax.Array, g: jax.Array, window: Window) -> jax.Array:
     return jnp.moveaxis(dw.squeeze(rows.axis + 1), 0, rows.axis)
 
 
+def _products(x: jax.Array, g: jax.Array, window: Window) -> list[jax.Array]:
+    """For each tap, the products that its gradient sums.
+
+    If either operand must be padded, it is `g`, which the input gradient pads anyway. Then the
+    forward pass need not keep its padded copy of `x`.
+    """
+    if window.padded == window.input or taps.phase_size(window) != window.output:
+        return [view * g for view in taps.views(x, window)]
+    return [taps.phase_view(x, window, phase) * g for phase, (g,) in taps.readers(window, g)]
+
+
 def _sum_each(products: Sequence[jax.Array]) -> jax.Array:
     """Sums each product over all but its channels, and stacks the sums.
 
     XLA writes the operand of an ordinary sum to memory if slices feed it. One reduction with
-    many operands is compiled into a single loop with them, and over one axis that loop vectorizes.
+    several operands is compiled into a single loop with them. That loop vectorizes over channels
+    only if it is short enough to unroll, so it takes a few taps and a short run of pixels.
     """
-    zeros = [np.zeros((), products[0].dtype)] * len(products)
-    width = products[0].ndim - 2
+    *outer, width, channels = products[0].shape
+    run = max(n for n in range(1, _RUN + 1) if width % n == 0)
+    if run < min(width, _RUN // 2):  # no good divisor
+        cut = width - width % _RUN
+        parts = ([p[..., :cut, :] for p in products], [p[..., cut:, :] for p in products])
+        return taps.total(map(_sum_each, parts))
 
     def add(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> list[jax.Array]:
         return [u + v for u, v in zip(a, b, strict=True)]
 
-    partial_sums = lax.reduce(list(products), zeros, add, (width,))
-    return jnp.stack([s.sum(range(width)) for s in partial_sums])
+    runs = [p.reshape(*outer, -1, run, channels) for p in products]
+    axis, zero = len(outer) + 1, np.zeros((), products[0].dtype)
+    groups = np.array_split(range(len(runs)), max(len(runs) // _TAPS, 1))
+    sums = [lax.reduce([runs[t] for t in ts], [zero] * len(ts), add, (axis,)) for ts in groups]
+    return jnp.stack([s.sum(range(axis)) for group in sums for s in group])
 
 
 class _Rows:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jgrads._src.kernels import taps
-from jgrads._src.kernels.conv import native
+from jgrads._src.kernels.conv import dense
 from jgrads._src.window import Window
 
 
@@ -28,12 +28,12 @@ def _fold_output(g: jax.Array) -> jax.Array:
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
     planes = _fold_input(x, window, groups)
-    y = native.forward(planes, _fold_filter(w), window=window[1:], groups=groups)
+    y = dense.forward(planes, _fold_filter(w), window=window[1:], groups=groups)
     return y.reshape(x.shape[0], *window.output, -1)
 
 
 def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
-    planes = native.input_gradient(
+    planes = dense.input_gradient(
         _fold_output(g), _fold_filter(w), window=window[1:], groups=groups
     )
     by_tap = planes.reshape(*g.shape[:2], -1, window.size[0], w.shape[-2])
@@ -44,5 +44,5 @@ def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -
 
 def filter_gradient(x: jax.Array, g: jax.Array, *, window: Window, groups: int) -> jax.Array:
     planes = _fold_input(x, window, groups)
-    dw = native.filter_gradient(planes, _fold_output(g), window=window[1:], groups=groups)
+    dw = dense.filter_gradient(planes, _fold_output(g), window=window[1:], groups=groups)
     return jnp.moveaxis(dw.reshape(*window.size[1:], window.size[0], -1, g.shape[-1]), 2, 0)

@@ -1,0 +1,48 @@
+"""The filter gradient of a 3×3 convolution by Winograd's method, with a quarter of the products.
+
+Each 4×4 tile of the cotangent, and the 6×6 tile of the input under it, is taken to 36 values, one
+for each pair of interpolation points. There the convolution is 36 independent matrix products.
+
+Only the filter gradient is computed so. The method spreads rounding errors and NaN over a tile. In
+a sum over all pixels that does no harm, but in an image it would spoil exact zeros and ties.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src.kernels import taps
+from jgrads._src.window import Window
+
+TILE = 4
+_POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)  # and infinity; these round less than ±1 and ±2
+
+
+def _evaluation(terms: int) -> np.ndarray:
+    """Takes a polynomial's coefficients to its values at the points."""
+    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+
+def _transform(x: jax.Array, matrix: np.ndarray, tiles: list[int]) -> jax.Array:
+    """Applies `matrix` along both axes of every tile. Gives (6, 6, batch, *tiles, channels)."""
+    for i, (axis, count) in enumerate(zip((-3, -2), tiles, strict=True)):
+        ends = range(TILE * (count - 1) + 1, x.shape[axis] + 1)
+        parts = [lax.slice_in_dim(x, start, end, TILE, axis) for start, end in enumerate(ends)]
+        terms = [zip(row.tolist(), parts, strict=True) for row in matrix]
+        x = jnp.stack([taps.total(a * v for a, v in row if abs(a) > 1e-9) for row in terms], i)
+        x = lax.optimization_barrier(x)
+    return x
+
+
+def filter_gradient(x: jax.Array, g: jax.Array, *, window: Window, groups: int) -> jax.Array:
+    tiles = [-(-n // TILE) for n in window.output]
+    spare = [-n % TILE for n in window.output]
+    x = taps.pad(x, [(a, b + n) for (a, b), n in zip(window.pads, spare, strict=True)])
+    g = taps.pad(g, [(0, n) for n in spare])
+    x = _transform(x, np.linalg.inv(_evaluation(TILE + 2)).T, tiles)
+    g = _transform(g, _evaluation(TILE), tiles)
+    x, g = (v.reshape((TILE + 2) ** 2, -1, v.shape[-1]) for v in (x, g))
+    products = lax.dot_general(x, g, (((1,), (1,)), ((0,), (0,))))
+    back = np.kron(_evaluation(3), _evaluation(3)).T.astype(x.dtype)
+    return (back @ products.reshape(len(products), -1)).reshape(3, 3, *products.shape[1:])
