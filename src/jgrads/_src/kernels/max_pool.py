@@ -140,7 +140,7 @@ def route_tuned(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
 
 def argmax_tuned(x: jax.Array, *, window: Window) -> jax.Array:
     if window.is_global:
-        return lax.argmax(_flat(x), 1, np.int32).reshape(window.output_shape(x.shape))
+        return _first_maximum(_flat(x)).reshape(window.output_shape(x.shape))
     if window.volume > taps.MAX_UNROLLED:
         return argmax_native(x, window=window)
     steps = np.cumprod((1, *window.input[:0:-1]))[::-1]
@@ -148,6 +148,17 @@ def argmax_tuned(x: jax.Array, *, window: Window) -> jax.Array:
     return (_starts(window) @ steps).astype(np.int32)[None, ..., None] + offsets[
         _winning_tap(x, window)
     ]
+
+
+def _first_maximum(x: jax.Array) -> jax.Array:
+    """`argmax` over axis 1 as two maxima of floats, the only kind that the CPU vectorizes."""
+    n = x.shape[1]
+    if 2 * n > 2**24:  # float32 could not number them
+        return lax.argmax(x, 1, np.int32)
+    earliness = n - lax.broadcasted_iota(np.float32, x.shape, 1)
+    is_peak = x == x.max(1, keepdims=True)
+    scores = jnp.where(x != x, n + earliness, jnp.where(is_peak, earliness, 0))
+    return -scores.max(1).astype(np.int32) % n
 
 
 def _starts(window: Window) -> np.ndarray:

@@ -43,8 +43,8 @@ def softmax_transpose(g: jax.Array, p: jax.Array) -> jax.Array:
     The mean is taken out twice. Where p rounds to 1, the second time recovers the small terms that
     the first one lost.
     """
-    centred = g - _total(g * p)
-    return p * (centred - _total(centred * p))
+    dx = p * (g - _total(g * p))
+    return dx + p * -_total(dx)
 
 
 def log_softmax_transpose(g: jax.Array, log_p: jax.Array) -> jax.Array:
