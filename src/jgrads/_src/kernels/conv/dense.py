@@ -16,12 +16,13 @@ def _unrolls(window: Window, groups: int) -> bool:
 
 
 def _patches_are_cheap(batch: int, channels: int, outputs: int, window: Window) -> bool:
-    """Whether the matrix of patches is small beside the filter, or beside the output.
+    """Whether the matrix of patches is small beside the filter or, with strides, the output.
 
-    XLA's convolution needs no such matrix, but it copies the filter, and is slow with few channels.
+    XLA's convolution needs no such matrix, but it copies the filter, and it is slow to stride over
+    few channels.
     """
-    pixels = batch * math.prod(window.output)
-    return window.volume == 1 or pixels <= 4 * outputs or window.volume * channels <= outputs
+    is_stem = min(window.strides) > 1 and window.volume * channels <= outputs
+    return window.volume == 1 or is_stem or batch * math.prod(window.output) <= 4 * outputs
 
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
