@@ -1,11 +1,21 @@
 """Dawson's, Fresnel's and Spence's integrals, and the exponential integral."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import jax.scipy.special
 
 from jgrads._src.kernels.special import tables
-from jgrads._src.kernels.special.numerics import exp_times, near_pole, quarter_turns, ratio, split
+from jgrads._src.kernels.special.gamma import BERNOULLI
+from jgrads._src.kernels.special.numerics import (
+    by_precision,
+    exp_times,
+    near_pole,
+    quarter_turns,
+    ratio,
+    split,
+)
 
 
 def dawson(x: jax.Array) -> jax.Array:
@@ -55,9 +65,17 @@ def expint_slope(x: jax.Array) -> jax.Array:
 
 
 def spence(x: jax.Array) -> jax.Array:
-    # JAX's is NaN where 1 / x underflows.
-    limit = -(jnp.log(x) ** 2) / 2 - jnp.pi**2 / 6
-    return jnp.where(x > 1e20, limit, jax.scipy.special.spence(x))
+    """Li₂(1 − x), by its Bernoulli series in log x on [½, 2], and by reflection beyond."""
+    log = jnp.log(x)
+    small = jnp.where(x > 1, 1 / x, x)
+    central = small >= 0.5
+    u = -jnp.where(central, log, jnp.log1p(-small))
+    odd = jnp.zeros_like(u)
+    for k in reversed(range(by_precision(x, 4, 9))):
+        odd = odd * (u * u) + float(BERNOULLI[k] / math.factorial(2 * k + 3))
+    series = u + u * u * (u * odd - 0.25)
+    reflected = math.pi**2 / 6 - (series + jnp.where(small == 0, 0, abs(log) * u))
+    return jnp.where(central, series, jnp.where(x > 1, -reflected - log * log / 2, reflected))
 
 
 def spence_slope(x: jax.Array) -> jax.Array:
