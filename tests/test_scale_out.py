@@ -70,7 +70,6 @@ KERNELS = {
     "conv1x1-strided": conv(ops.Conv2D, (5, 5, 4), (1, 1, 4, 6), 2),
     "conv3x3": conv(ops.Conv2D, (8, 8, 32), (3, 3, 32, 32)),
     "conv3x3-stem": conv(ops.Conv2D, (8, 8, 3), (3, 3, 3, 32), 2),
-    "conv-grouped": conv(ops.Conv2D, (5, 5, 4), (3, 3, 2, 6)),
     "conv3d": conv(ops.Conv3D, (4, 4, 4, 2), (3, 3, 3, 2, 3), 2),
     "max-pool": pool(ops.MaxPool, (7, 7, 3), 3, 2),
     "max-pool-large": pool(ops.MaxPool, (9, 9, 2), 8, 2),

@@ -22,10 +22,11 @@ from jax.sharding import (
 
 def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """`function(*args, **kwargs)`, for any sharding of the arrays among them."""
-    types = [jax.typeof(x) for x in jax.tree.leaves((args, kwargs)) if _is_explicit(x)]
-    if not types:
-        return function(*args, **kwargs)
-    mesh: AbstractMesh = types[0].sharding.mesh
+    arrays = [x for x in jax.tree.leaves((args, kwargs)) if _is_explicit(x)]
+    split = [t for t in map(jax.typeof, arrays) if any(t.sharding.spec)]
+    if not split and not any(isinstance(x, jax.core.Tracer) for x in arrays):
+        return function(*args, **kwargs)  # a tracer may be split along an axis that `vmap` hides
+    mesh: AbstractMesh = jax.typeof(arrays[0]).sharding.mesh
     with use_abstract_mesh(
         mesh.update_axis_types(dict.fromkeys(mesh.explicit_axes, AxisType.Auto))
     ):
@@ -35,7 +36,6 @@ def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             )
         outputs, structure = jax.tree.flatten(function(*free_args, **free_kwargs))
     with use_abstract_mesh(mesh):
-        split = [t for t in types if any(t.sharding.spec)]
         specs = _by_jax(lambda: function(*args, **kwargs)) if split else None
         return structure.unflatten(
             reshard(y, NamedSharding(mesh, specs[i] if specs else _by_shape(y, split)))
