@@ -1,0 +1,1 @@
+"""The code behind `jgrads.flax`. Nothing outside this package imports Flax."""

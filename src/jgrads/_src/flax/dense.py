@@ -1,0 +1,66 @@
+"""The fully connected layer."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+
+from jgrads import raw_ops as ops
+from jgrads._src import checks
+from jgrads._src.dtypes import Tensor
+from jgrads._src.flax import activations
+from jgrads._src.flax.activations import Activation
+from jgrads._src.flax.initializers import Initializer
+from jgrads._src.flax.layer import Layer, check_features, named, read
+
+
+class Dense(Layer):
+    """activation(inputs @ kernel + bias) over the last axis, as `keras.layers.Dense`.
+
+    `kernel` is (in_features, units), and `bias` is (units,).
+
+    >>> import jax.numpy as jnp
+    >>> from flax import nnx
+    >>> from jgrads.flax import Dense
+    >>> layer = Dense(3, 2, "relu", kernel_initializer="ones", rngs=nnx.Rngs(0))
+    >>> layer(jnp.array([[1.0, 2.0, 3.0]])).tolist()
+    [[6.0, 6.0]]
+    """
+
+    @named
+    def __init__(
+        self,
+        in_features: int,
+        units: int,
+        activation: Activation = None,
+        use_bias: bool = True,
+        kernel_initializer: Initializer = "glorot_uniform",
+        bias_initializer: Initializer = "zeros",
+        *,
+        dtype: DTypeLike | None = None,
+        param_dtype: DTypeLike = jnp.float32,
+        name: str | None = None,
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(dtype, param_dtype, name, rngs)
+        self.in_features = checks.integer("in_features", in_features, least=1)
+        self.units = checks.integer("units", units, least=1)
+        self.activation = activations.check(activation)
+        shape = (self.in_features, self.units)
+        self.kernel = self._weight("kernel_initializer", kernel_initializer, shape, rngs)
+        self.bias = self._optional_weight(
+            "use_bias", use_bias, "bias_initializer", bias_initializer, shape[1:], rngs
+        )
+
+    @named
+    def __call__(self, inputs: Tensor) -> jax.Array:
+        x = self._input(inputs)
+        checks.min_rank("inputs", x, 1)
+        check_features(x, -1, self.in_features)
+        batch = x.shape[:-1]
+        y = ops.MatMul(x.reshape(math.prod(batch), self.in_features), read(self.kernel, x.dtype))
+        if self.bias is not None:
+            y = ops.BiasAdd(y, read(self.bias, x.dtype))
+        return activations.apply(self.activation, y.reshape(*batch, self.units))

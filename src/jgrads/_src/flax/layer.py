@@ -1,0 +1,94 @@
+"""What the layers share: a name, two dtypes, weights, and errors that say which layer spoke."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+
+from jgrads._src import checks
+from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, attribute, operands
+from jgrads._src.flax import initializers
+from jgrads._src.flax.initializers import Initializer
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_CASTABLE = DTypes("a real or bool dtype", (*REAL.kinds, jnp.bool_))
+
+
+@contextmanager
+def errors_from(speaker: str) -> Iterator[None]:
+    """Within this, errors start with `speaker`, also those of the ops that it calls."""
+    token = checks._running_op.set(speaker)
+    try:
+        yield
+    finally:
+        checks._running_op.reset(token)
+
+
+def named(method: Method) -> Method:
+    """Marks a layer's `__init__` or `__call__`, whose errors and profile then carry its name."""
+
+    @functools.wraps(method)
+    def wrapper(self: "Layer", *args: Any, **kwargs: Any) -> Any:
+        kind, name = type(self).__name__, kwargs.get("name", getattr(self, "name", None))
+        with errors_from(f"{kind} {name!r}" if name else kind), jax.named_scope(str(name or kind)):
+            return method(self, *args, **kwargs)
+
+    return cast(Method, wrapper)
+
+
+class Layer(nnx.Module):
+    def __init__(
+        self, dtype: DTypeLike | None, param_dtype: DTypeLike, name: str | None, rngs: nnx.Rngs
+    ) -> None:
+        if name is not None and not (isinstance(name, str) and name):
+            raise checks.type_error("name", "be a string that is not empty, or None", repr(name))
+        if not callable(getattr(rngs, "params", None)):
+            raise checks.type_error("rngs", "be an `nnx.Rngs` that gives `params` keys", repr(rngs))
+        self.name = name
+        # Scalar types, since a float64 `np.dtype` equals None and `jit` would mistake the layers.
+        self.dtype = None if dtype is None else attribute("dtype", dtype, FLOAT).type
+        self.param_dtype = attribute("param_dtype", param_dtype, FLOAT).type
+
+    def _weight(
+        self,
+        argument: str,
+        initializer: Initializer,
+        shape: tuple[int, ...],
+        rngs: nnx.Rngs,
+        kind: type[nnx.Variable] = nnx.Param,
+        dtype: np.dtype | None = None,
+    ) -> nnx.Variable:
+        draw = initializers.get(argument, initializer, shape)
+        variable = kind(draw(rngs.params(), shape, self.param_dtype if dtype is None else dtype))
+        if (got := np.shape(variable.get_value())) != shape:
+            raise checks.value_error(argument, f"give an array of shape {shape}", f"shape {got}")
+        return variable
+
+    def _optional_weight(self, switch: str, wanted: bool, *weight: Any) -> nnx.Variable | None:
+        """`_weight(*weight)`, or None if the argument called `switch` is off."""
+        return self._weight(*weight) if checks.flag(switch, wanted) else nnx.data(None)
+
+    def _input(self, inputs: Tensor) -> jax.Array:
+        """`inputs` in `dtype`, or else in what their dtype and the parameters' promote to."""
+        (x,) = operands(_CASTABLE, inputs=inputs)
+        if self.dtype is not None:
+            return x.astype(self.dtype)
+        held = [v.dtype for v in vars(self).values() if isinstance(v, nnx.Param)]
+        return x.astype(jnp.result_type(x, *(held or [self.param_dtype])))
+
+
+def read(weight: nnx.Variable, dtype: DTypeLike) -> jax.Array:
+    return jnp.asarray(weight[...], dtype)
+
+
+def check_features(x: jax.Array, axis: int, count: int, argument: str = "in_features") -> None:
+    if x.shape[axis] != count:
+        need = f"have size {count} (`{argument}`) on axis {axis}"
+        raise checks.value_error("inputs", need, f"shape {x.shape}")

@@ -1,0 +1,188 @@
+"""The batch normalization layer."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+
+from jgrads import raw_ops as ops
+from jgrads._src import checks
+from jgrads._src.dtypes import BOOL, Tensor, accumulator, operands, widen
+from jgrads._src.flax.initializers import Initializer
+from jgrads._src.flax.layer import Layer, check_features, named, read
+from jgrads._src.shapes import along, axes
+
+Array = jax.Array
+
+
+class BatchNormalization(Layer):
+    """gamma · (x − μ) / √(σ² + epsilon) + beta along `axis`, as `keras.layers.BatchNormalization`.
+
+    In training, μ and σ² are the mean and the biased variance over all the other axes, and each
+    moving statistic becomes momentum · old + (1 − momentum) · new. With `bessel_correction`, the
+    new variance in that update is scaled by n / (n − 1), as Keras 2 does for images and volumes.
+    After `eval()`, μ and σ² are the moving statistics. A new layer is in training mode.
+
+    `gamma` and `beta` are `nnx.Param`s, and `moving_mean` and `moving_variance` are
+    `nnx.BatchStat`s, of at least float32. Each is (num_features,). Under `vmap` or `shard_map`,
+    `axis_name` pools the statistics over that axis, or tuple of axes, too.
+
+    >>> import jax.numpy as jnp
+    >>> from flax import nnx
+    >>> from jgrads.flax import BatchNormalization
+    >>> layer = BatchNormalization(1, momentum=0.5, rngs=nnx.Rngs(0))
+    >>> y = layer(jnp.array([[1.0], [5.0]]))
+    >>> layer.moving_mean[...].tolist(), layer.moving_variance[...].tolist()
+    ([1.5], [2.5])
+    """
+
+    @named
+    def __init__(
+        self,
+        num_features: int,
+        axis: int = -1,
+        momentum: float = 0.99,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Initializer = "zeros",
+        gamma_initializer: Initializer = "ones",
+        moving_mean_initializer: Initializer = "zeros",
+        moving_variance_initializer: Initializer = "ones",
+        *,
+        bessel_correction: bool = False,
+        use_running_average: bool = False,
+        axis_name: Hashable | None = None,
+        dtype: DTypeLike | None = None,
+        param_dtype: DTypeLike = jnp.float32,
+        name: str | None = None,
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(dtype, param_dtype, name, rngs)
+        self.num_features = checks.integer("num_features", num_features, least=1)
+        self.axis = checks.integer("axis", axis)
+        self.momentum = checks.number("momentum", momentum)
+        if not 0 <= self.momentum <= 1:
+            raise checks.value_error("momentum", "lie in [0, 1]", momentum)
+        self.epsilon = checks.number("epsilon", epsilon)
+        if not self.epsilon >= 0:
+            raise checks.value_error("epsilon", "be at least 0", epsilon)
+        self.bessel_correction = checks.flag("bessel_correction", bessel_correction)
+        self.use_running_average = checks.flag("use_running_average", use_running_average)
+        self.axis_name = axis_name
+
+        vector: Any = ((self.num_features,), rngs)
+        self.gamma = self._optional_weight(
+            "scale", scale, "gamma_initializer", gamma_initializer, *vector
+        )
+        self.beta = self._optional_weight(
+            "center", center, "beta_initializer", beta_initializer, *vector
+        )
+        statistic: Any = (*vector, nnx.BatchStat, accumulator(self.param_dtype))
+        self.moving_mean = self._weight(
+            "moving_mean_initializer", moving_mean_initializer, *statistic
+        )
+        self.moving_variance = self._weight(
+            "moving_variance_initializer", moving_variance_initializer, *statistic
+        )
+
+    def set_view(self, use_running_average: bool | None = None) -> None:
+        """Lets `nnx.view` choose the mode.
+
+        Args:
+          use_running_average: True for inference, and False for training.
+        """
+        if use_running_average is not None:
+            self.use_running_average = use_running_average
+
+    @named
+    def __call__(
+        self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+    ) -> Array:
+        """`training` overrides the layer's mode for this call.
+
+        `mask` is bool, with the shape of `inputs` less its last axis. Where it is False, the input
+        is left out of the batch's statistics.
+        """
+        x = self._input(inputs)
+        (axis,) = axes("axis", self.axis, x.ndim)
+        check_features(x, self.axis, self.num_features, "num_features")
+        keep = None if mask is None else _broadcast_mask(mask, x)
+        training = not self.use_running_average if training is None else training
+        if not checks.flag("training", training):
+            wide = accumulator(x.dtype)
+            moving = read(self.moving_mean, wide), read(self.moving_variance, wide)
+            return self._normalize(x, axis, moving)[0]
+
+        if keep is None and self.axis_name is None:
+            y, mean, variance = self._normalize(x, axis, None)
+            count: Any = x.size // self.num_features
+        else:
+            count, mean, variance = _pooled_moments(widen(x), axis, keep, self.axis_name)
+            y = self._normalize(x, axis, (mean, variance))[0]
+        if self.bessel_correction:
+            count = jnp.asarray(count, variance.dtype)
+            variance *= count / jnp.maximum(count - 1, 1)
+        if x.size:
+            self._update(self.moving_mean, mean)
+            self._update(self.moving_variance, variance)
+        return y
+
+    def _normalize(
+        self, x: Array, axis: int, moments: tuple[Array, Array] | None
+    ) -> tuple[Array, Array, Array]:
+        """The result, with the mean and variance that it used: `moments`, or else the batch's."""
+        wide, size = accumulator(x.dtype), self.num_features
+        gamma = jnp.ones(size, wide) if self.gamma is None else read(self.gamma, wide)
+        beta = jnp.zeros(size, wide) if self.beta is None else read(self.beta, wide)
+        last = axis == x.ndim - 1
+        if x.ndim in (4, 5) and (last or axis == 1):
+            shape = x.shape
+        else:
+            before, after = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+            shape = (before, 1, 1, size) if last else (before, size, 1, after)
+        mean, variance = moments or ([], [])
+        out = ops.FusedBatchNormV3(
+            x.reshape(shape),
+            gamma,
+            beta,
+            mean,
+            variance,
+            self.epsilon,
+            data_format="NHWC" if last else "NCHW",
+            is_training=moments is None,
+        )
+        return out.y.reshape(x.shape), out.reserve_space_1, out.reserve_space_2
+
+    def _update(self, statistic: nnx.Variable, new: Array) -> None:
+        old = statistic[...]
+        new = jax.lax.stop_gradient(new).astype(old.dtype)
+        statistic.set_value(old * self.momentum + new * (1 - self.momentum))
+
+
+def _broadcast_mask(mask: Tensor, x: Array) -> Array:
+    (keep,) = operands(BOOL, mask=mask)
+    checks.shape("mask", keep, x.shape[:-1], "that of `inputs`, less its last axis")
+    return jnp.broadcast_to(keep[..., None], x.shape)
+
+
+def _pooled_moments(
+    x: Array, axis: int, keep: Array | None, axis_name: Hashable | None
+) -> tuple[Array, Array, Array]:
+    """Each channel's count, mean and biased variance, over what `keep` selects on every shard."""
+
+    def kept(v: Array) -> Array:
+        return v if keep is None else jnp.where(keep, v, 0)
+
+    def total(v: Array) -> Array:
+        sums = v.sum([i for i in range(x.ndim) if i != axis])
+        return sums if axis_name is None else jax.lax.psum(sums, axis_name)
+
+    count = total(kept(jnp.ones_like(x, jnp.int32))).astype(x.dtype)
+    divisor = jnp.maximum(count, 1)
+    mean = total(kept(x)) / divisor
+    return count, mean, total(jnp.square(kept(x - along(mean, axis, x.ndim)))) / divisor

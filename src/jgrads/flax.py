@@ -1,0 +1,25 @@
+"""Flax NNX layers with Keras 3's arguments, defaults and weights, and a loader of Keras weights."""
+
+from jgrads._src.flax.convolution import (
+    Conv2D,
+    Conv2DTranspose,
+    Conv3D,
+    DepthwiseConv2D,
+    SeparableConv2D,
+)
+from jgrads._src.flax.dense import Dense
+from jgrads._src.flax.embedding import EmbeddingBag
+from jgrads._src.flax.loading import load_keras_weights
+from jgrads._src.flax.normalization import BatchNormalization
+
+__all__ = [
+    "BatchNormalization",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Dense",
+    "DepthwiseConv2D",
+    "EmbeddingBag",
+    "SeparableConv2D",
+    "load_keras_weights",
+]
