@@ -17,13 +17,15 @@ DOUBLE = {"param_dtype": np.float64}
 @contextlib.contextmanager
 def double_precision():
     """Both libraries compute in float64. The tests' tolerances are far below float32's noise."""
-    policy = keras.config.dtype_policy()
+    policy, floatx = keras.config.dtype_policy(), keras.config.floatx()
+    keras.config.set_floatx("float64")  # or `keras.Input` would round to float32
     keras.config.set_dtype_policy("float64")
     try:
         with jax.enable_x64(True):
             yield
     finally:
         keras.config.set_dtype_policy(policy)
+        keras.config.set_floatx(floatx)
 
 
 def scramble(model, seed=0):

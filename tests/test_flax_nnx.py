@@ -85,6 +85,13 @@ def test_dtypes(kind):
         assert variable.dtype == (np.float32 if name.startswith("moving") else half)
 
 
+def test_a_narrow_table_is_summed_in_a_wider_dtype():
+    bag = make(
+        "EmbeddingBag", 1, 1, "ones", combiner="sum", dtype="float32", param_dtype="bfloat16"
+    )
+    assert quick_jit(lambda ids: bag(ids))(np.zeros(257, np.int32)).item() == 257
+
+
 def test_jit_tells_float64_from_no_dtype():
     with jax.enable_x64(True):
         trees = [jax.tree.structure(abstract("Dense", dtype=d)) for d in (None, np.float64)]

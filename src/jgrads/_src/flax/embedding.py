@@ -97,6 +97,9 @@ class EmbeddingBag(Layer):
             checks.shape("segment_ids", bags, picked.shape, "that of `ids`")
 
         table = jnp.asarray(self.embeddings[...])
+        dtype = table.dtype if self.dtype is None else np.dtype(self.dtype)
+        if dtype.itemsize > table.dtype.itemsize:  # to narrow, it is cheaper to round the result
+            table = table.astype(dtype)
         keep = self._kept(picked, mask)
         where: Any = jnp.where if checks.is_traced((picked, keep)) else np.where
         row_ids.check_range("ids", picked if keep is None else where(keep, picked, 0), len(table))
@@ -114,7 +117,7 @@ class EmbeddingBag(Layer):
             y = self._combine(found, w.reshape(-1, 1), bags, num_segments)
         if segment_ids is None:
             y = y.reshape(*picked.shape[:-1], self.output_dim)
-        return y.astype(table.dtype if self.dtype is None else self.dtype)
+        return y.astype(dtype)
 
     def _kept(self, ids: row_ids.Ids, mask: Tensor | None) -> Any:
         """Which ids count, or None if all do. It is concrete if `ids` and `mask` are."""

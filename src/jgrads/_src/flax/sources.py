@@ -30,7 +30,7 @@ def read(source: Any) -> list[tuple[Path, Any]]:
     if not hasattr(source, "weights"):
         need = "be a Keras model or layer, a mapping of names to arrays, or an .npz file"
         raise checks.type_error("source", need, type(source).__name__)
-    scope = () if hasattr(source, "layers") else split(source.name)
+    scope = () if hasattr(source, "layers") else split(getattr(source, "name", ""))
     return list(_walk(source, scope, set()))
 
 
@@ -47,9 +47,10 @@ def _walk(layer: Any, scope: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]
     for inner in getattr(layer, "layers", ()):
         if hasattr(inner, "weights"):
             yield from _walk(inner, scope + split(inner.name), seen)
+    name = getattr(layer, "name", "")
     for weight in layer.weights:
         if id(weight) not in seen:
             seen.add(id(weight))
             path = split(getattr(weight, "path", None) or weight.name)
-            start = path.index(layer.name) + 1 if layer.name in path[:-1] else 0
+            start = path.index(name) + 1 if name in path[:-1] else 0
             yield scope + path[start:], weight
