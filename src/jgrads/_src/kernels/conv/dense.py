@@ -26,14 +26,14 @@ def _patches_are_cheap(batch: int, channels: int, outputs: int, window: Window) 
 
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
-    cheap = _patches_are_cheap(len(x), *w.shape[-2:], window)
+    cheap = _patches_are_cheap(len(x), w.shape[-2], w.shape[-1], window)
     kernel = products if cheap and _unrolls(window, groups) else native
     return kernel.forward(x, w, window=window, groups=groups)
 
 
 def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
     # With strides, the patches hardly overlap, and XLA's convolution falls off its fast path.
-    cheap = _patches_are_cheap(len(g), *w.shape[-2:], window) or min(window.strides) > 1
+    cheap = _patches_are_cheap(len(g), w.shape[-2], w.shape[-1], window) or min(window.strides) > 1
     kernel = products if cheap and _unrolls(window, groups) else native
     return kernel.input_gradient(g, w, window=window, groups=groups)
 
