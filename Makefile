@@ -2,7 +2,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-all lint bench clean
+.PHONY: demo test test-all lint bench notebooks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m examples.train_digits $(ARGS)
@@ -21,8 +21,11 @@ lint: .venv-test/ready
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
+notebooks: .venv-notebooks/ready
+	.venv-notebooks/bin/python -m tools.run_notebooks
+
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench
+	rm -rf .venv-demo .venv-test .venv-bench .venv-notebooks
 
 .PRECIOUS: .venv-%/ready
 .venv-%/ready: pyproject.toml

@@ -1,0 +1,67 @@
+"""Lists the public names and signatures. `python -m tests.public_api` records them."""
+
+import dataclasses
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+
+import jgrads
+
+PATH = Path(__file__).with_suffix(".txt")
+
+
+def modules():
+    names = (m.name for m in pkgutil.walk_packages(jgrads.__path__, "jgrads."))
+    return [jgrads, *(importlib.import_module(name) for name in names if "._" not in name)]
+
+
+class _Named(str):
+    def __repr__(self):
+        return str(self)
+
+
+def _signature(function):
+    """Without annotations, and with classes by name: their reprs differ between versions."""
+    parameters = [
+        p.replace(annotation=p.empty, default=_Named(p.default.__name__))
+        if p.default is not p.empty and hasattr(p.default, "__name__")
+        else p.replace(annotation=p.empty)
+        for p in inspect.signature(function).parameters.values()
+        if p.name != "self"
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def _class(name, cls):
+    if hasattr(cls, "_fields"):
+        yield f"{name}({', '.join(cls._fields)})"
+    elif dataclasses.is_dataclass(cls) or inspect.isfunction(cls.__init__):
+        yield name + _signature(cls.__init__)
+    else:
+        yield name
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("jgrads"))
+    for key in sorted({key for base in ours for key in vars(base)}):
+        member = inspect.getattr_static(cls, key)
+        if key == "__call__" or not key.startswith("_"):
+            if inspect.isfunction(member):
+                yield f"{name}.{key}{_signature(member)}"
+            elif isinstance(member, property):
+                yield f"{name}.{key}"
+
+
+def lines():
+    for module in modules():
+        for key in sorted(module.__all__):
+            name, value = f"{module.__name__}.{key}", getattr(module, key)
+            if inspect.isclass(value):
+                yield from _class(name, value)
+            elif callable(value):
+                fields = getattr(inspect.signature(value).return_annotation, "_fields", None)
+                yield name + _signature(value) + (f" -> ({', '.join(fields)})" if fields else "")
+            else:
+                yield name
+
+
+if __name__ == "__main__":
+    PATH.write_text("".join(f"{line}\n" for line in lines()), encoding="utf-8")
