@@ -1,0 +1,1 @@
+"""The functions of `jgrads.math`, a file per family."""

@@ -1,0 +1,138 @@
+"""Elementwise functions that choose an op by dtype, or compose a few."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+
+from jgrads import raw_ops
+from jgrads._src import checks, dtypes
+from jgrads._src.checks import op
+from jgrads._src.dtypes import COMPLEX, FLOAT, INEXACT, NUMBER, Tensor, operands, widen
+from jgrads._src.elementwise import broadcastable
+from jgrads._src.naming import alias
+
+Array = jax.Array
+
+
+def as_inexact(x: Array) -> Array:
+    """`x`, with integers as the floats that true division makes of them."""
+    if INEXACT.allows(x.dtype):
+        return x
+    return x.astype(np.float32 if x.dtype.itemsize < 4 else float)
+
+
+@op
+def divide(x: Tensor, y: Tensor, name: str | None = None) -> Array:
+    """x / y, with broadcasting. Integers become float32 up to 16 bits, and float64 beyond.
+
+    >>> from jgrads import math
+    >>> math.divide([1, 3], 2).tolist()
+    [0.5, 1.5]
+    """
+    return raw_ops.RealDiv(*map(as_inexact, operands(NUMBER, x=x, y=y)))
+
+
+truediv = alias("math.truediv", divide)
+
+
+@op
+def divide_no_nan(x: Tensor, y: Tensor, name: str | None = None) -> Array:
+    """`divide`, but where y is 0 the result is 0, and so is every derivative."""
+    return raw_ops.DivNoNan(*map(as_inexact, operands(NUMBER, x=x, y=y)))
+
+
+@op
+def reciprocal_no_nan(x: Tensor, name: str | None = None) -> Array:
+    """1 / x, but at 0 the result is 0, and so is every derivative."""
+    return raw_ops.DivNoNan(1, *operands(INEXACT, x=x))
+
+
+@op
+def scalar_mul(scalar: Tensor, x: Tensor, name: str | None = None) -> Array:
+    """scalar · x, for a `scalar` of rank 0."""
+    x, scalar = operands(NUMBER, x=x, scalar=scalar)
+    checks.rank("scalar", scalar, 0)
+    return raw_ops.Mul(scalar, x)
+
+
+@op
+def accumulate_n(
+    inputs: Sequence[Tensor],
+    shape: Sequence[int | None] | None = None,
+    tensor_dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Array:
+    """`add_n`, whose result must have `shape` and `tensor_dtype`. None stands for any."""
+    total = raw_ops.AddN(inputs)
+    if shape is not None and checks.integers("shape", filled(shape, total.shape)) != total.shape:
+        raise checks.value_error("shape", f"be that of `inputs`, {total.shape}", shape)
+    if tensor_dtype is not None:
+        dtype = dtypes.attribute("tensor_dtype", tensor_dtype, NUMBER)
+        if dtype != total.dtype:
+            raise checks.type_error("tensor_dtype", f"be that of `inputs`, {total.dtype}", dtype)
+    return total
+
+
+def filled(shape: Sequence[int | None], known: Sequence[int]) -> list[int]:
+    """`shape`, with the `known` size in place of each None if it has as many axes."""
+    if isinstance(shape, list | tuple) and len(shape) == len(known):
+        return [size if n is None else n for n, size in zip(shape, known, strict=True)]
+    return shape  # type: ignore[return-value]
+
+
+@op
+def polyval(coeffs: Sequence[Tensor], x: Tensor, name: str | None = None) -> Array:
+    """The polynomial in `x` whose `coeffs` run from the highest power down, with broadcasting."""
+    if not isinstance(coeffs, list | tuple):
+        raise checks.type_error("coeffs", "be a list of arrays", type(coeffs).__name__)
+    x, *terms = broadcastable(NUMBER, x=x, **{f"coeffs[{i}]": c for i, c in enumerate(coeffs)})
+    if not terms:
+        return jnp.zeros_like(x)
+    total, _ = jnp.broadcast_arrays(widen(terms[0]), x)
+    for term in terms[1:]:
+        total = raw_ops.AddV2(raw_ops.Mul(total, widen(x)), widen(term))
+    return total.astype(x.dtype)
+
+
+def _part(z: Array) -> np.dtype:
+    return jnp.finfo(z.dtype).dtype
+
+
+@op
+def abs(x: Tensor, name: str | None = None) -> Array:
+    """|x|, which is real for complex x. The derivative at 0 is 0."""
+    (x,) = operands(NUMBER, x=x)
+    return raw_ops.ComplexAbs(x, _part(x)) if COMPLEX.allows(x.dtype) else raw_ops.Abs(x)
+
+
+@op
+def real(input: Tensor, name: str | None = None) -> Array:
+    """The real part. A real `input` comes back as it is."""
+    (x,) = operands(NUMBER, input=input)
+    return raw_ops.Real(x, _part(x)) if COMPLEX.allows(x.dtype) else x
+
+
+@op
+def imag(input: Tensor, name: str | None = None) -> Array:
+    """The imaginary part, which is 0 for a real `input`."""
+    (x,) = operands(NUMBER, input=input)
+    return raw_ops.Imag(x, _part(x)) if COMPLEX.allows(x.dtype) else jnp.zeros_like(x)
+
+
+@op
+def angle(input: Tensor, name: str | None = None) -> Array:
+    """The angle in the complex plane, in [−π, π]. A real `input` has π if negative, else 0."""
+    (x,) = operands(INEXACT, input=input)
+    if FLOAT.allows(x.dtype):
+        return jnp.where(x < 0, np.pi, jnp.zeros_like(x))
+    return raw_ops.Angle(x, _part(x))
+
+
+@op
+def conj(x: Tensor, name: str | None = None) -> Array:
+    """The complex conjugate. A real `x` comes back as it is."""
+    (x,) = operands(NUMBER, x=x)
+    return raw_ops.Conj(x) if COMPLEX.allows(x.dtype) else x

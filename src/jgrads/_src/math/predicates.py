@@ -1,0 +1,60 @@
+"""Tests of elements, which have no gradient."""
+
+import jax
+import jax.numpy as jnp
+
+from jgrads import raw_ops
+from jgrads._src.checks import op
+from jgrads._src.dtypes import BOOL, FLOAT, REAL, Tensor, operands
+
+Array = jax.Array
+
+
+@op
+def equal(x: Tensor, y: Tensor, name: str | None = None) -> Array:
+    """x = y, with broadcasting. NaN equals nothing."""
+    return raw_ops.Equal(x, y)
+
+
+@op
+def not_equal(x: Tensor, y: Tensor, name: str | None = None) -> Array:
+    """x ≠ y, with broadcasting. True at NaN."""
+    return raw_ops.NotEqual(x, y)
+
+
+@op
+def logical_xor(x: Tensor, y: Tensor, name: str | None = "LogicalXor") -> Array:
+    """Whether exactly one of x and y holds, with broadcasting."""
+    return raw_ops.NotEqual(*operands(BOOL, x=x, y=y))
+
+
+@op
+def is_nan(x: Tensor, name: str | None = None) -> Array:
+    """Whether each element is NaN."""
+    return jnp.isnan(*operands(FLOAT, x=x))
+
+
+@op
+def is_inf(x: Tensor, name: str | None = None) -> Array:
+    """Whether each element is +inf or −inf."""
+    return jnp.isinf(*operands(FLOAT, x=x))
+
+
+@op
+def is_finite(x: Tensor, name: str | None = None) -> Array:
+    """Whether each element is neither infinite nor NaN."""
+    return jnp.isfinite(*operands(FLOAT, x=x))
+
+
+@op
+def is_non_decreasing(x: Tensor, name: str | None = None) -> Array:
+    """Whether each element, in row-major order, is at least the one before it."""
+    flat = jnp.ravel(*operands(REAL, x=x))
+    return (flat[1:] >= flat[:-1]).all()
+
+
+@op
+def is_strictly_increasing(x: Tensor, name: str | None = None) -> Array:
+    """Whether each element, in row-major order, exceeds the one before it."""
+    flat = jnp.ravel(*operands(REAL, x=x))
+    return (flat[1:] > flat[:-1]).all()

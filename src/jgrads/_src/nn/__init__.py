@@ -1,0 +1,1 @@
+"""The functions of `jgrads.nn`, a file per family."""
