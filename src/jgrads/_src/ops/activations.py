@@ -29,25 +29,45 @@ def _gradient_operands(dtypes: DTypes, **values: Tensor) -> tuple[jax.Array, jax
 
 @op
 def Relu(features: Tensor, name: str | None = None) -> jax.Array:
-    """max(features, 0). The derivative at 0 is 0, and NaN stays NaN."""
+    """max(features, 0). NaN stays NaN.
+
+    Gradient: g where features > 0, else 0.
+
+    Kinks: The derivative at 0 is 0.
+    """
     return rectify(*operands(REAL, features=features), ceiling=None)
 
 
 @op
 def Relu6(features: Tensor, name: str | None = None) -> jax.Array:
-    """min(max(features, 0), 6). The derivative at 0 and at 6 is 0, and NaN stays NaN."""
+    """min(max(features, 0), 6). NaN stays NaN.
+
+    Gradient: g where 0 < features < 6, else 0.
+
+    Kinks: The derivative at 0 and at 6 is 0.
+    """
     return rectify(*operands(REAL, features=features), ceiling=6)
 
 
 @op
 def ReluGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
-    """`gradients` where features > 0, else 0. `features` is Relu's input or its output."""
+    """`gradients` where features > 0, else 0. `features` is Relu's input or its output.
+
+    Gradient: ∂gradients = ReluGrad(g, features), and ∂features = 0.
+
+    Kinks: A feature of 0 passes nothing.
+    """
     return gate(*_gradient_operands(REAL, gradients=gradients, features=features), ceiling=None)
 
 
 @op
 def Relu6Grad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
-    """`gradients` where 0 < features < 6, else 0. `features` is Relu6's input or its output."""
+    """`gradients` where 0 < features < 6, else 0. `features` is Relu6's input or its output.
+
+    Gradient: ∂gradients = Relu6Grad(g, features), and ∂features = 0.
+
+    Kinks: A feature of 0 or 6 passes nothing.
+    """
     return gate(*_gradient_operands(REAL, gradients=gradients, features=features), ceiling=6)
 
 
@@ -81,7 +101,12 @@ def _gate_gradient(
 
 @op
 def LeakyRelu(features: Tensor, alpha: float = 0.2, name: str | None = None) -> jax.Array:
-    """`features` where they are positive, else alpha·features. The derivative at 0 is `alpha`."""
+    """`features` where they are positive, else alpha·features.
+
+    Gradient: g where features > 0, else alpha·g.
+
+    Kinks: The derivative at 0 is `alpha`.
+    """
     (x,) = operands(FLOAT, features=features)
     return _leak(x, x, alpha=checks.number("alpha", alpha))
 
@@ -90,7 +115,12 @@ def LeakyRelu(features: Tensor, alpha: float = 0.2, name: str | None = None) -> 
 def LeakyReluGrad(
     gradients: Tensor, features: Tensor, alpha: float = 0.2, name: str | None = None
 ) -> jax.Array:
-    """`gradients` where features > 0, else alpha·gradients. `features` is LeakyRelu's input."""
+    """`gradients` where features > 0, else alpha·gradients. `features` is LeakyRelu's input.
+
+    Gradient: ∂gradients = LeakyReluGrad(g, features), and ∂features = 0.
+
+    Kinks: A feature of 0 counts as negative.
+    """
     g, x = _gradient_operands(FLOAT, gradients=gradients, features=features)
     return _leak(g, x, alpha=checks.number("alpha", alpha))
 
@@ -109,16 +139,25 @@ def _leak_gradient(
 
 @op
 def Elu(features: Tensor, name: str | None = None) -> jax.Array:
-    """eˣ − 1 for x < 0, else x. At 0, derivatives of every order are those from the left: 1.
+    """eˣ − 1 for x < 0, else x.
 
-    The derivative is computed from x, so it stays accurate where the output has rounded to −1.
+    Gradient: g·eˣ for x < 0, else g. It is computed from x, so it stays accurate where the output
+    has rounded to −1.
+
+    Kinks: At 0, derivatives of every order are those from the left: 1.
     """
     return _elu(*operands(FLOAT, features=features))
 
 
 @op
 def EluGrad(gradients: Tensor, outputs: Tensor, name: str | None = None) -> jax.Array:
-    """gradients·(outputs + 1) where Elu's `outputs` are negative, else `gradients`."""
+    """gradients·(outputs + 1) where Elu's `outputs` are negative, else `gradients`.
+
+    Gradient: ∂gradients = EluGrad(g, outputs). ∂outputs = g·gradients where they are negative, else
+    0.
+
+    Kinks: An output of 0 counts as positive.
+    """
     return _elu_grad(*_gradient_operands(FLOAT, gradients=gradients, outputs=outputs))
 
 
@@ -126,15 +165,23 @@ def EluGrad(gradients: Tensor, outputs: Tensor, name: str | None = None) -> jax.
 def Selu(features: Tensor, name: str | None = None) -> jax.Array:
     """λα(eˣ − 1) for x < 0, else λx, where λ ≈ 1.0507 and α ≈ 1.6733.
 
-    At 0, derivatives of every order are those from the right, so the first is λ. The derivative is
-    computed from x, so it stays accurate where the output has rounded to −λα.
+    Gradient: g·λα·eˣ for x < 0, else λ·g. It is computed from x, so it stays accurate where the
+    output has rounded to −λα.
+
+    Kinks: At 0, derivatives of every order are those from the right, so the first is λ.
     """
     return _selu(*operands(FLOAT, features=features))
 
 
 @op
 def SeluGrad(gradients: Tensor, outputs: Tensor, name: str | None = None) -> jax.Array:
-    """gradients·(outputs + λα) where Selu's `outputs` are negative, else λ·gradients."""
+    """gradients·(outputs + λα) where Selu's `outputs` are negative, else λ·gradients.
+
+    Gradient: ∂gradients = SeluGrad(g, outputs). ∂outputs = g·gradients where they are negative,
+    else 0.
+
+    Kinks: An output of 0 counts as positive.
+    """
     return _selu_grad(*_gradient_operands(FLOAT, gradients=gradients, outputs=outputs))
 
 
@@ -175,13 +222,19 @@ _selu, _selu_grad = _exponential_unit(_SELU_SCALE * _SELU_ALPHA, _SELU_SCALE, la
 
 @op
 def Softplus(features: Tensor, name: str | None = None) -> jax.Array:
-    """log(1 + eˣ). It and its derivatives of every order are accurate in both tails."""
+    """log(1 + eˣ). It and its derivatives of every order are accurate in both tails.
+
+    Gradient: g / (1 + e⁻ˣ).
+    """
     return _softplus(*operands(FLOAT, features=features))
 
 
 @op
 def SoftplusGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
-    """gradients / (1 + e⁻ˣ), where x is `features`, Softplus's input."""
+    """gradients / (1 + e⁻ˣ), where x is `features`, Softplus's input.
+
+    Gradient: ∂gradients = SoftplusGrad(g, x), and ∂features = g·gradients / (4·cosh²(x / 2)).
+    """
     return _softplus_grad(*_gradient_operands(FLOAT, gradients=gradients, features=features))
 
 
@@ -203,13 +256,23 @@ _softplus, _softplus_grad = elementwise(_log1p_exp, _logistic), _gradient_core(_
 
 @op
 def Softsign(features: Tensor, name: str | None = None) -> jax.Array:
-    """x / (1 + |x|), and ±1 at ±inf. At 0 the derivative is 1, and all higher ones are 0."""
+    """x / (1 + |x|), and ±1 at ±inf.
+
+    Gradient: g / (1 + |x|)².
+
+    Kinks: At 0 the derivative is 1, and all higher ones are 0.
+    """
     return _softsign(*operands(FLOAT, features=features))
 
 
 @op
 def SoftsignGrad(gradients: Tensor, features: Tensor, name: str | None = None) -> jax.Array:
-    """gradients / (1 + |x|)², where x is `features`, Softsign's input."""
+    """gradients / (1 + |x|)², where x is `features`, Softsign's input.
+
+    Gradient: ∂gradients = SoftsignGrad(g, x), and ∂features = −2·g·gradients·sign(x) / (1 + |x|)³.
+
+    Kinks: At x = 0, ∂features is 0.
+    """
     return _softsign_grad(*_gradient_operands(FLOAT, gradients=gradients, features=features))
 
 

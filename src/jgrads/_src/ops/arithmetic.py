@@ -16,17 +16,54 @@ from jgrads._src.dtypes import FLOAT, INEXACT, NUMBER, REAL, Tensor, operands, w
 from jgrads._src.elementwise import Binary, binary, broadcastable
 from jgrads._src.op import differentiable, transparent
 
-Add = binary("Add", jnp.add, dx=1, dy=1, doc="x + y, with broadcasting.")
-AddV2 = binary("AddV2", jnp.add, dx=1, dy=1, doc="x + y, with broadcasting. The same as `Add`.")
-Sub = binary("Sub", jnp.subtract, dx=1, dy=-1, doc="x − y, with broadcasting.")
+Add = binary(
+    "Add",
+    jnp.add,
+    dx=1,
+    dy=1,
+    doc="""x + y, with broadcasting.
+
+    Gradient: ∂x = g and ∂y = g.
+    """,
+)
+AddV2 = binary(
+    "AddV2",
+    jnp.add,
+    dx=1,
+    dy=1,
+    doc="""x + y, with broadcasting. The same as `Add`.
+
+    Gradient: ∂x = g and ∂y = g.
+    """,
+)
+Sub = binary(
+    "Sub",
+    jnp.subtract,
+    dx=1,
+    dy=-1,
+    doc="""x − y, with broadcasting.
+
+    Gradient: ∂x = g and ∂y = −g.
+    """,
+)
 Mul = binary(
-    "Mul", jnp.multiply, dx=lambda x, y: y, dy=lambda x, y: x, doc="x · y, with broadcasting."
+    "Mul",
+    jnp.multiply,
+    dx=lambda x, y: y,
+    dy=lambda x, y: x,
+    doc="""x · y, with broadcasting.
+
+    Gradient: ∂x = g·y and ∂y = g·x.
+    """,
 )
 
 
 @op
 def AddN(inputs: Sequence[Tensor], name: str | None = None) -> jax.Array:
-    """The sum of a list of arrays of one shape. Half precision accumulates in float32."""
+    """The sum of a list of arrays of one shape. Half precision accumulates in float32.
+
+    Gradient: g for each input.
+    """
     if not isinstance(inputs, Sequence) or isinstance(inputs, str):
         raise checks.type_error("inputs", "be a list of arrays", type(inputs).__name__)
     if not inputs:
@@ -52,7 +89,8 @@ def _add_n_gradient(g: jax.Array, _y: Any, *_terms: Any) -> list[jax.Array]:
 def MulNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     """x · y, but 0 where y is 0 even if x is infinite or NaN, with broadcasting.
 
-    Where y is 0, x gets no gradient even from an infinite cotangent. The derivative in y is x.
+    Gradient: ∂x = g·y and ∂y = g·x. Where y is 0, x gets no gradient even from an infinite
+    cotangent.
     """
     return _mul_no_nan(*broadcastable(INEXACT, x=x, y=y))
 
@@ -70,7 +108,10 @@ def _mul_no_nan_gradient(g: jax.Array, _z: Any, x: jax.Array, y: jax.Array) -> t
 
 @op
 def SquaredDifference(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-    """|x − y|², with broadcasting. Complex operands give a complex array with no imaginary part."""
+    """|x − y|², with broadcasting. Complex operands give a complex array with no imaginary part.
+
+    Gradient: ∂x = 2·Re(g)·conj(x − y), and ∂y = −∂x.
+    """
     return _squared_difference(*broadcastable(NUMBER, x=x, y=y))
 
 
@@ -99,9 +140,11 @@ def _extreme_op(name: str, wins: Callable[[jax.Array, jax.Array], jax.Array], do
         dx=wins,
         dy=lambda x, y: ~wins(x, y),
         dtypes=REAL,
-        doc=f"""{doc}, with broadcasting. At a tie x takes the whole gradient.
+        doc=f"""{doc}, with broadcasting. If either is NaN, so is the result.
 
-    If either is NaN so is the result, and y takes the gradient.
+    Gradient: g goes to the operand that was picked, or to y if either is NaN.
+
+    Ties: x takes the whole gradient.
     """,
     )
 
@@ -114,7 +157,7 @@ Minimum = _extreme_op("Minimum", operator.le, "The lesser of x and y")
 def NextAfter(x1: Tensor, x2: Tensor, name: str | None = None) -> jax.Array:
     """The number next to x1 in its dtype, in the direction of x2, with broadcasting.
 
-    It counts as x1 moved by a constant: the derivative is 1 in x1 and 0 in x2.
+    Gradient: ∂x1 = g and ∂x2 = 0: the result counts as x1 moved by a constant.
     """
     return _next_after(*broadcastable(FLOAT, x1=x1, x2=x2))
 

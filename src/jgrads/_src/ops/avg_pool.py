@@ -60,6 +60,8 @@ def AvgPool(
     """The mean of each window of the images. "SAME" padding is not counted in the mean.
 
     `ksize` and `strides` have an entry for each axis of `data_format`, "NHWC" or "NCHW".
+
+    Gradient: `AvgPoolGrad` of g: each window shares its element out evenly.
     """
     return _pool(Layout.parse(data_format, 2), "value", value, ksize, strides, padding)
 
@@ -74,7 +76,10 @@ def AvgPoolGrad(
     data_format: str = "NHWC",
     name: str | None = None,
 ) -> Array:
-    """The gradient of `AvgPool`: each window shares its element of `grad` out evenly."""
+    """The gradient of `AvgPool`: each window shares its element of `grad` out evenly.
+
+    Gradient: ∂grad = AvgPool(g).
+    """
     return _pool_grad(Layout.parse(data_format, 2), orig_input_shape, grad, ksize, strides, padding)
 
 
@@ -87,7 +92,10 @@ def AvgPool3D(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Array:
-    """`AvgPool` over volumes, in "NDHWC" or "NCDHW"."""
+    """`AvgPool` over volumes, in "NDHWC" or "NCDHW".
+
+    Gradient: `AvgPool3DGrad` of g: each window shares its element out evenly.
+    """
     return _pool(Layout.parse(data_format, 3), "input", input, ksize, strides, padding)
 
 
@@ -101,5 +109,8 @@ def AvgPool3DGrad(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Array:
-    """The gradient of `AvgPool3D`: each window shares its element of `grad` out evenly."""
+    """The gradient of `AvgPool3D`: each window shares its element of `grad` out evenly.
+
+    Gradient: ∂grad = AvgPool3D(g).
+    """
     return _pool_grad(Layout.parse(data_format, 3), orig_input_shape, grad, ksize, strides, padding)

@@ -216,8 +216,11 @@ def FusedBatchNorm(
     `variance` may be empty. Otherwise μ and σ² are `mean` and `variance`, which also come back.
     The reserve spaces are μ and σ², for `FusedBatchNormGrad`.
 
-    With half-precision `x`, the vectors may be float32. Every output is differentiable in every
-    input that it depends on.
+    With half-precision `x`, the vectors may be float32.
+
+    Gradient: With z = (x − μ) / √(σ² + epsilon), ∂offset = Σ g and ∂scale = Σ g·z in each channel.
+    In training ∂x = scale·(g − mean(g) − z·mean(g·z)) / √(σ² + epsilon), and otherwise the two
+    means drop out. Every output is differentiable in every input that it depends on.
     """
     tensors = (x, scale, offset, mean, variance)
     return _batch_norm(_FORMATS, tensors, epsilon, exponential_avg_factor, data_format, is_training)
@@ -236,7 +239,10 @@ def FusedBatchNormV2(
     is_training: bool = True,
     name: str | None = None,
 ) -> BatchNorm:
-    """The same as `FusedBatchNorm`."""
+    """The same as `FusedBatchNorm`.
+
+    Gradient: That of `FusedBatchNorm`.
+    """
     tensors = (x, scale, offset, mean, variance)
     return _batch_norm(_FORMATS, tensors, epsilon, exponential_avg_factor, data_format, is_training)
 
@@ -254,7 +260,10 @@ def FusedBatchNormV3(
     is_training: bool = True,
     name: str | None = None,
 ) -> BatchNormV3:
-    """`FusedBatchNorm`, also for 5-D input in "NDHWC" or "NCDHW". `reserve_space_3` is 0."""
+    """`FusedBatchNorm`, also for 5-D input in "NDHWC" or "NCDHW". `reserve_space_3` is 0.
+
+    Gradient: That of `FusedBatchNorm`.
+    """
     tensors = (x, scale, offset, mean, variance)
     result = _batch_norm(
         _FORMATS_V3, tensors, epsilon, exponential_avg_factor, data_format, is_training
@@ -279,6 +288,8 @@ def FusedBatchNormGrad(
     The reserve spaces are the mean and the biased variance that normalized `x`. They are inputs
     like any other: for a second derivative in training, take them from the forward op inside the
     differentiated function. The last two outputs are empty.
+
+    Gradient: The derivative of the formulas under `FusedBatchNorm`, in all five inputs.
     """
     tensors = (y_backprop, x, scale, reserve_space_1, reserve_space_2)
     return BatchNormGrad(*_batch_norm_grad(_FORMATS, tensors, epsilon, data_format, is_training))
@@ -296,7 +307,10 @@ def FusedBatchNormGradV2(
     is_training: bool = True,
     name: str | None = None,
 ) -> BatchNormGrad:
-    """The same as `FusedBatchNormGrad`."""
+    """The same as `FusedBatchNormGrad`.
+
+    Gradient: That of `FusedBatchNormGrad`.
+    """
     tensors = (y_backprop, x, scale, reserve_space_1, reserve_space_2)
     return BatchNormGrad(*_batch_norm_grad(_FORMATS, tensors, epsilon, data_format, is_training))
 
@@ -314,7 +328,10 @@ def FusedBatchNormGradV3(
     is_training: bool = True,
     name: str | None = None,
 ) -> BatchNormGradV3:
-    """`FusedBatchNormGrad`, also for 5-D input. `reserve_space_3` is not read."""
+    """`FusedBatchNormGrad`, also for 5-D input. `reserve_space_3` is not read.
+
+    Gradient: That of `FusedBatchNormGrad`.
+    """
     tensors = (y_backprop, x, scale, reserve_space_1, reserve_space_2)
     grads = _batch_norm_grad(_FORMATS_V3, tensors, epsilon, data_format, is_training)
     return BatchNormGradV3(*grads)
@@ -333,8 +350,12 @@ def BatchNormWithGlobalNormalization(
 ) -> Array:
     """gamma · (t − m) / √(v + variance_epsilon) + beta, along the last axis of a 4-D `t`.
 
-    Unless `scale_after_normalization` is set, `gamma` counts as 1 and its gradient is 0. Integers
-    are normalized in floating point, and rounded toward zero.
+    Unless `scale_after_normalization` is set, `gamma` counts as 1. Integers are normalized in
+    floating point, and rounded toward zero.
+
+    Gradient: With s = √(v + variance_epsilon), ∂t = g·gamma / s. In each channel ∂beta = Σ g,
+    ∂gamma = Σ g·(t − m) / s, ∂m = −Σ ∂t and ∂v = −Σ ∂t·(t − m) / (2s²). A `gamma` that counts as 1
+    gets 0.
     """
     given = {"m": m, "v": v, "beta": beta, "gamma": gamma}
     x, *vectors = operands(NUMBER, t=t, **given)

@@ -29,6 +29,8 @@ def BiasAdd(
 
     The channels are the last axis for "NHWC", and axis 1 for "NCHW". The bias must have exactly
     one entry for each.
+
+    Gradient: ∂value = g, and ∂bias = BiasAddGrad(g).
     """
     value, bias = operands(NUMBER, value=value, bias=bias)
     axis = _channel_axis("value", value, data_format)
@@ -38,7 +40,10 @@ def BiasAdd(
 
 @op
 def BiasAddV1(value: Tensor, bias: Tensor, name: str | None = None) -> jax.Array:
-    """`BiasAdd` along the last axis."""
+    """`BiasAdd` along the last axis.
+
+    Gradient: ∂value = g, and ∂bias = BiasAddGrad(g).
+    """
     return BiasAdd(value, bias)
 
 
@@ -46,7 +51,10 @@ def BiasAddV1(value: Tensor, bias: Tensor, name: str | None = None) -> jax.Array
 def BiasAddGrad(
     out_backprop: Tensor, data_format: str = "NHWC", name: str | None = None
 ) -> jax.Array:
-    """The gradient of `BiasAdd` in its bias: the sum over every axis but the channels."""
+    """The gradient of `BiasAdd` in its bias: the sum over every axis but the channels.
+
+    Gradient: g, broadcast over every axis but the channels.
+    """
     (g,) = operands(NUMBER, out_backprop=out_backprop)
     return _channel_sums(g, axis=_channel_axis("out_backprop", g, data_format))
 

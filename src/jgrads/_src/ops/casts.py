@@ -26,8 +26,9 @@ def Cast(x: Tensor, DstT: DTypeLike, Truncate: bool = False, name: str | None = 
     """`x` as the dtype `DstT`. A complex number that leaves the plane drops its imaginary part.
 
     Floats round to the nearest float, or toward zero with `Truncate`, and toward zero to an
-    integer, which is unspecified if it does not fit. Between floating-point and complex dtypes the
-    gradient is the cotangent, cast back; any other cast stops it.
+    integer, which is unspecified if it does not fit.
+
+    Gradient: g, cast back, between floating-point and complex dtypes. Any other cast stops it.
     """
     dtype = dtypes.attribute("DstT", DstT, ANY)
     return _cast(*operands(ANY, x=x), dtype=dtype, truncate=checks.flag("Truncate", Truncate))
@@ -64,7 +65,10 @@ def _truncate(x: jax.Array, digits: int) -> jax.Array:
 def Complex(
     real: Tensor, imag: Tensor, Tout: DTypeLike = np.complex64, name: str | None = None
 ) -> jax.Array:
-    """real + i·imag, with broadcasting, as the dtype `Tout`."""
+    """real + i·imag, with broadcasting, as the dtype `Tout`.
+
+    Gradient: ∂real = Re(g) and ∂imag = −Im(g).
+    """
     dtype = dtypes.attribute("Tout", Tout, COMPLEX)
     return _complex(*broadcastable(FLOAT, real=real, imag=imag), dtype=dtype)
 
@@ -100,35 +104,52 @@ def _as_real(y: jax.Array, Tout: DTypeLike) -> jax.Array:
 
 @op
 def Real(input: Tensor, Tout: DTypeLike = np.float32, name: str | None = None) -> jax.Array:
-    """The real part, as the dtype `Tout`."""
+    """The real part, as the dtype `Tout`.
+
+    Gradient: g, as a complex number.
+    """
     real, _ = _parts(*operands(COMPLEX, input=input))
     return _as_real(real, Tout)
 
 
 @op
 def Imag(input: Tensor, Tout: DTypeLike = np.float32, name: str | None = None) -> jax.Array:
-    """The imaginary part, as the dtype `Tout`."""
+    """The imaginary part, as the dtype `Tout`.
+
+    Gradient: −i·g.
+    """
     _, imag = _parts(*operands(COMPLEX, input=input))
     return _as_real(imag, Tout)
 
 
 @op
 def ComplexAbs(x: Tensor, Tout: DTypeLike = np.float32, name: str | None = None) -> jax.Array:
-    """|x|, as the dtype `Tout`. The gradient is conj(x) / |x|, and at 0 every derivative is 0."""
+    """|x|, as the dtype `Tout`.
+
+    Gradient: g·conj(x) / |x|.
+
+    Kinks: At 0, every derivative is 0.
+    """
     real, imag = _parts(*operands(COMPLEX, x=x))
     return _as_real(radius(real, imag), Tout)
 
 
 @op
 def Angle(input: Tensor, Tout: DTypeLike = np.float32, name: str | None = None) -> jax.Array:
-    """Atan2(Im input, Re input), as the dtype `Tout`. The gradient is −i / input, and NaN at 0."""
+    """Atan2(Im input, Re input), as the dtype `Tout`.
+
+    Gradient: −i·g / input. It is NaN at 0.
+    """
     real, imag = _parts(*operands(COMPLEX, input=input))
     return _as_real(angle(imag, real), Tout)
 
 
 @op
 def Conj(input: Tensor, name: str | None = None) -> jax.Array:
-    """The complex conjugate."""
+    """The complex conjugate.
+
+    Gradient: conj(g).
+    """
     return _conjugate(*operands(COMPLEX, input=input))
 
 

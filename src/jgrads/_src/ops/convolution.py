@@ -135,10 +135,15 @@ def Conv2D(
 ) -> Array:
     """Cross-correlates images with a filter of shape (height, width, channels / groups, outputs).
 
+    output[n, o, k] = Σ input[n, o·stride + t·dilation − padding, c] · filter[t, c, k], over the
+    window's positions t and the channels c of k's group.
+
     `strides` and `dilations` have an entry for each axis of `data_format`, "NHWC" or "NCHW".
     `padding` is "VALID", "SAME" (any odd element goes after) or "EXPLICIT", for which
     `explicit_paddings` holds the amounts before and after each axis in turn. A filter with fewer
     channels than the input makes the convolution grouped. `use_cudnn_on_gpu` has no effect.
+
+    Gradient: ∂input is `Conv2DBackpropInput` of g, and ∂filter is `Conv2DBackpropFilter` of g.
     """
     conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.forward(input, filter)
@@ -159,7 +164,11 @@ def Conv2DBackpropInput(
 ) -> Array:
     """The gradient of `Conv2D` in its input, also known as transposed convolution.
 
-    `input_sizes` is the result's shape, or only its height and width.
+    Each out_backprop[n, o, k] · filter[t, c, k] is added to the element that `Conv2D` read for that
+    term. `input_sizes` is the result's shape, or only its height and width.
+
+    Gradient: ∂out_backprop = Conv2D(g, filter). ∂filter is `Conv2DBackpropFilter`, with g as its
+    input.
     """
     conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.backprop_input(input_sizes, filter, out_backprop)
@@ -178,7 +187,14 @@ def Conv2DBackpropFilter(
     dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Array:
-    """The gradient of `Conv2D` in its filter, whose shape is `filter_sizes`."""
+    """The gradient of `Conv2D` in its filter, whose shape is `filter_sizes`.
+
+    output[t, c, k] = Σ input[n, o·stride + t·dilation − padding, c] · out_backprop[n, o, k], over
+    the batch n and the positions o.
+
+    Gradient: ∂out_backprop = Conv2D(input, g). ∂input is `Conv2DBackpropInput`, with g as its
+    filter.
+    """
     conv = Convolution(2, strides, padding, explicit_paddings, data_format, dilations)
     return conv.backprop_filter(input, filter_sizes, out_backprop)
 
@@ -197,6 +213,9 @@ def DepthwiseConv2dNative(
     """Convolves each channel apart, with a filter of shape (height, width, channels, multiplier).
 
     Output channel c·multiplier + m comes from input channel c. The attributes are `Conv2D`'s.
+
+    Gradient: ∂input is `DepthwiseConv2dNativeBackpropInput` of g, and ∂filter is
+    `DepthwiseConv2dNativeBackpropFilter` of g.
     """
     conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
@@ -216,7 +235,11 @@ def DepthwiseConv2dNativeBackpropInput(
     dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Array:
-    """The gradient of `DepthwiseConv2dNative` in its input, whose shape is `input_sizes`."""
+    """The gradient of `DepthwiseConv2dNative` in its input, whose shape is `input_sizes`.
+
+    Gradient: ∂out_backprop = DepthwiseConv2dNative(g, filter). ∂filter is
+    `DepthwiseConv2dNativeBackpropFilter`, with g as its input.
+    """
     conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
     )
@@ -235,7 +258,11 @@ def DepthwiseConv2dNativeBackpropFilter(
     dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Array:
-    """The gradient of `DepthwiseConv2dNative` in its filter, whose shape is `filter_sizes`."""
+    """The gradient of `DepthwiseConv2dNative` in its filter, whose shape is `filter_sizes`.
+
+    Gradient: ∂out_backprop = DepthwiseConv2dNative(input, g). ∂input is
+    `DepthwiseConv2dNativeBackpropInput`, with g as its filter.
+    """
     conv = Convolution(
         2, strides, padding, explicit_paddings, data_format, dilations, depthwise=True
     )
@@ -254,7 +281,9 @@ def Conv3D(
 ) -> Array:
     """Cross-correlates volumes with a filter of (depth, height, width, channels / groups, outputs).
 
-    `data_format` is "NDHWC" or "NCDHW", and `padding` is "SAME" or "VALID".
+    The sum is `Conv2D`'s. `data_format` is "NDHWC" or "NCDHW", and `padding` is "SAME" or "VALID".
+
+    Gradient: ∂input is `Conv3DBackpropInputV2` of g, and ∂filter is `Conv3DBackpropFilterV2` of g.
     """
     return Convolution(3, strides, padding, None, data_format, dilations).forward(input, filter)
 
@@ -270,7 +299,11 @@ def Conv3DBackpropInputV2(
     dilations: Ints = (1, 1, 1, 1, 1),
     name: str | None = None,
 ) -> Array:
-    """The gradient of `Conv3D` in its input, whose shape is `input_sizes`."""
+    """The gradient of `Conv3D` in its input, whose shape is `input_sizes`.
+
+    Gradient: ∂out_backprop = Conv3D(g, filter). ∂filter is `Conv3DBackpropFilterV2`, with g as its
+    input.
+    """
     conv = Convolution(3, strides, padding, None, data_format, dilations)
     return conv.backprop_input(input_sizes, filter, out_backprop)
 
@@ -286,6 +319,10 @@ def Conv3DBackpropFilterV2(
     dilations: Ints = (1, 1, 1, 1, 1),
     name: str | None = None,
 ) -> Array:
-    """The gradient of `Conv3D` in its filter, whose shape is `filter_sizes`."""
+    """The gradient of `Conv3D` in its filter, whose shape is `filter_sizes`.
+
+    Gradient: ∂out_backprop = Conv3D(input, g). ∂input is `Conv3DBackpropInputV2`, with g as its
+    filter.
+    """
     conv = Convolution(3, strides, padding, None, data_format, dilations)
     return conv.backprop_filter(input, filter_sizes, out_backprop)

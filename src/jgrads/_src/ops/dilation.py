@@ -40,8 +40,13 @@ def Dilation2D(
     `filter` has shape (height, width, channels). `strides` and `rates`, which space the filter's
     elements apart, have an entry for each axis. `padding` is "SAME" or "VALID", and never wins.
 
-    Of a tie, the first in row-major order gets the gradient. NaN propagates. A window that reads
-    only padding gives the lowest finite value, and has no gradient.
+    NaN propagates. A window that reads only padding gives the lowest finite value, and has no
+    gradient.
+
+    Gradient: Each element of g goes to the input element and the filter element that won its
+    window.
+
+    Ties: The first in row-major order wins.
     """
     layout = Layout("NHWC")
     x, w = operands(REAL, input=input, filter=filter)

@@ -33,14 +33,27 @@ def _quotient_op(name: str, doc: str) -> Binary:
 
 
 Div = _quotient_op(
-    "Div", "x / y, with broadcasting. Integers round toward zero, and an integer y = 0 is an error."
+    "Div",
+    """x / y, with broadcasting. Integers round toward zero, and an integer y = 0 is an error.
+
+    Gradient: ∂x = g / y and ∂y = −g·x / y².
+    """,
 )
-RealDiv = _quotient_op("RealDiv", "x / y, with broadcasting. The same as `Div`.")
+RealDiv = _quotient_op(
+    "RealDiv",
+    """x / y, with broadcasting. The same as `Div`.
+
+    Gradient: ∂x = g / y and ∂y = −g·x / y².
+    """,
+)
 
 
 @op
 def DivNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-    """x / y, with broadcasting. Where y is 0 the result is 0, and so is every derivative."""
+    """x / y, but 0 where y is 0, with broadcasting.
+
+    Gradient: ∂x = g / y and ∂y = −g·x / y². Where y is 0, every derivative is 0.
+    """
     x, y = broadcastable(INEXACT, x=x, y=y)
     return jnp.where(y == 0, 0, Div(x, y))
 
@@ -49,7 +62,8 @@ def DivNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
 def Xdivy(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     """x / y, but 0 where x is 0, with broadcasting.
 
-    The derivatives are those of the quotient, at x = 0 too. If y is then 0 or NaN, they are all 0.
+    Gradient: ∂x = g / y and ∂y = −g·x / y², at x = 0 too. If y is then 0 or NaN, every derivative
+    is 0.
     """
     x, y = broadcastable(INEXACT, x=x, y=y)
     x_zero, y_invalid = jnp.broadcast_arrays(x == 0, (y == 0) | (y != y))
@@ -58,16 +72,21 @@ def Xdivy(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
 
 @op
 def FloorDiv(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-    """x / y rounded down, with broadcasting. The gradient is 0, and an integer y = 0 is an error.
+    """x / y rounded down, with broadcasting. An integer y = 0 is an error.
 
     Floats divide first, so FloorDiv(1, 0.1) is 10, where Python has 9. Complex parts round apart.
+
+    Gradient: 0, at the jumps too.
     """
     return _whole_division(x, y, integer=jnp.floor_divide, rounding=jnp.floor)
 
 
 @op
 def TruncateDiv(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-    """x / y rounded toward zero, and otherwise like `FloorDiv`."""
+    """x / y rounded toward zero, and otherwise like `FloorDiv`.
+
+    Gradient: 0, at the jumps too.
+    """
     return _whole_division(x, y, integer=lax.div, rounding=jnp.trunc)
 
 
@@ -106,6 +125,10 @@ FloorMod = binary(
     integers=NONZERO,
     doc="""The exact remainder x − ⌊x / y⌋·y, with the sign of y, and broadcasting.
 
-    The derivatives are 1 and −⌊x / y⌋, at the jumps too. An integer y = 0 is an error.
+    An integer y = 0 is an error.
+
+    Gradient: ∂x = g and ∂y = −g·⌊x / y⌋.
+
+    Kinks: The same formulas hold at the jumps.
     """,
 )

@@ -165,7 +165,11 @@ def FractionalMaxPool(
     `key` draws the grid, and may be traced. Without it, `seed` and `seed2` fix the grid, which is
     then the same in every call. If both are 0, `deterministic` must be set.
 
-    Of a tie, the first in row-major order gets the gradient. NaN propagates.
+    NaN propagates.
+
+    Gradient: Each element of g goes to its region's maximum.
+
+    Ties: The first in row-major order wins.
     """
     key = _key(key, deterministic, seed, seed2)
     return _pool(_maximum, value, pooling_ratio, pseudo_random, overlapping, key)
@@ -184,6 +188,9 @@ def FractionalAvgPool(
     *,
     key: Array | None = None,
 ) -> FractionalPool:
-    """The mean of each region of `FractionalMaxPool`'s grid. Integers round toward zero."""
+    """The mean of each region of `FractionalMaxPool`'s grid. Integers round toward zero.
+
+    Gradient: Each region shares its element of g out evenly.
+    """
     key = _key(key, deterministic, seed, seed2)
     return _pool(_average, value, pooling_ratio, pseudo_random, overlapping, key)

@@ -53,8 +53,10 @@ def NewFullyConnected(
     `input` has its features last, after one or more batch axes, and `bias` has any shape that
     broadcasts to the output. `act` is "", "RELU", "RELU6" or "TANH".
 
-    The activation's derivative is taken from the output. It is 0 at the kinks of "RELU" and
-    "RELU6", and where "TANH" has rounded to ±1.
+    Gradient: With d = g·act′, ∂input = d @ filter, ∂filter = dᵀ @ input and ∂bias = Σ d. act′ is
+    taken from the output, so it is 0 where "TANH" has rounded to ±1.
+
+    Kinks: The derivative is 0 at those of "RELU" and "RELU6".
     """
     act = checks.choice("act", act, tuple(_DTYPES))
     x, w, bias = operands(_DTYPES[act], input=input, filter=filter, bias=bias)
@@ -103,6 +105,10 @@ def NewConv2D(
 
     The `_w` attributes apply to the width, axis 2, and the `_h` ones to the height, axis 1. The
     filter is `Conv2D`'s, and may be grouped. `bias` and `act` are as in `NewFullyConnected`.
+
+    Gradient: That of `Conv2D` for the cotangent d = g·act′, and ∂bias = Σ d.
+
+    Kinks: The derivative is 0 at those of "RELU" and "RELU6".
     """
     act = checks.choice("act", act, tuple(_DTYPES))
     x, w, bias = operands(FLOAT if act == "TANH" else REAL, input=input, filter=filter, bias=bias)

@@ -13,7 +13,10 @@ from jgrads._src.op import differentiable
 
 @op
 def L2Loss(t: Tensor, name: str | None = None) -> jax.Array:
-    """sum(t²) / 2 over all of `t`, which is 0 if it is empty."""
+    """sum(t²) / 2 over all of `t`, which is 0 if it is empty.
+
+    Gradient: g·t.
+    """
     return _l2_loss(*operands(FLOAT, t=t))
 
 

@@ -38,6 +38,8 @@ def MatMul(
     """The product of two matrices, each transposed first if asked, without conjugation.
 
     `grad_a` and `grad_b` are hints to TensorFlow's compiler, and have no effect.
+
+    Gradient: ∂a = g @ bᵀ and ∂b = aᵀ @ g, with the same transposes applied and undone.
     """
     a, b = operands(NUMBER, a=a, b=b)
     checks.rank("a", a, 2)
@@ -77,6 +79,8 @@ def SparseMatMul(
     """`MatMul` of dense matrices whose dtypes may differ. It is float32, or float64 if one is.
 
     `a_is_sparse` and `b_is_sparse` are hints to TensorFlow's kernel, and have no effect.
+
+    Gradient: That of `MatMul`, cast to each input's dtype.
     """
     checks.flag("a_is_sparse", a_is_sparse)
     checks.flag("b_is_sparse", b_is_sparse)
@@ -95,7 +99,10 @@ def BatchMatMul(
     grad_y: bool = False,
     name: str | None = None,
 ) -> jax.Array:
-    """`BatchMatMulV2` without broadcasting: the batch axes of `x` and `y` must be the same."""
+    """`BatchMatMulV2` without broadcasting: the batch axes of `x` and `y` must be the same.
+
+    Gradient: That of `BatchMatMulV2`.
+    """
     x, y = operands(NUMBER, x=x, y=y)
     if min(x.ndim, y.ndim) >= 2 and x.shape[:-2] != y.shape[:-2]:
         need = f"have the batch axes of `x` of shape {x.shape} (BatchMatMulV2 broadcasts)"
@@ -117,6 +124,9 @@ def BatchMatMulV2(
 
     `adj_x` and `adj_y` take the conjugate transpose first. `grad_x` and `grad_y` are hints to
     TensorFlow's compiler, and have no effect.
+
+    Gradient: ∂x = g @ yᵀ and ∂y = xᵀ @ g, with the same adjoints applied and undone, and summed
+    over the batch axes that were broadcast.
     """
     x, y = operands(NUMBER, x=x, y=y)
     checks.min_rank("x", x, 2)
@@ -147,6 +157,8 @@ def BatchMatMulV3(
     """`BatchMatMulV2` of `x` and `y` cast to `Tout`, so that int8 can accumulate in int32.
 
     Their dtypes may differ, but the cast may not drop a fraction or an imaginary part.
+
+    Gradient: That of `BatchMatMulV2`, cast to each input's dtype.
     """
     dtype = attribute("Tout", Tout, NUMBER)
     castable = NUMBER if COMPLEX.allows(dtype) else REAL if FLOAT.allows(dtype) else INTEGER
@@ -168,7 +180,10 @@ def _batch_matmul_gradient(g: jax.Array, _y: Any, x: jax.Array, y: jax.Array) ->
 
 @op
 def Cross(a: Tensor, b: Tensor, name: str | None = None) -> jax.Array:
-    """a × b, for the 3-vectors along the last axis. The shapes must be equal."""
+    """a × b, for the 3-vectors along the last axis. The shapes must be equal.
+
+    Gradient: ∂a = b × g and ∂b = g × a.
+    """
     a, b = operands(REAL, a=a, b=b)
     if a.shape[-1:] != (3,):
         raise checks.value_error("a", "have a last axis of size 3", f"shape {a.shape}")

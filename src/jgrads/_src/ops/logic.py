@@ -25,19 +25,68 @@ def _predicate(name: str, relation: Relation, dtypes: DTypes, doc: str) -> Binar
     return publish(function, name, doc)
 
 
-Less = _predicate("Less", operator.lt, REAL, "x < y, with broadcasting. False at NaN.")
-LessEqual = _predicate("LessEqual", operator.le, REAL, "x ≤ y, with broadcasting. False at NaN.")
-Greater = _predicate("Greater", operator.gt, REAL, "x > y, with broadcasting. False at NaN.")
-GreaterEqual = _predicate(
-    "GreaterEqual", operator.ge, REAL, "x ≥ y, with broadcasting. False at NaN."
+Less = _predicate(
+    "Less",
+    operator.lt,
+    REAL,
+    """x < y, with broadcasting. False at NaN.
+
+    Gradient: None.
+    """,
 )
-LogicalAnd = _predicate("LogicalAnd", operator.and_, BOOL, "x and y, with broadcasting.")
-LogicalOr = _predicate("LogicalOr", operator.or_, BOOL, "x or y, with broadcasting.")
+LessEqual = _predicate(
+    "LessEqual",
+    operator.le,
+    REAL,
+    """x ≤ y, with broadcasting. False at NaN.
+
+    Gradient: None.
+    """,
+)
+Greater = _predicate(
+    "Greater",
+    operator.gt,
+    REAL,
+    """x > y, with broadcasting. False at NaN.
+
+    Gradient: None.
+    """,
+)
+GreaterEqual = _predicate(
+    "GreaterEqual",
+    operator.ge,
+    REAL,
+    """x ≥ y, with broadcasting. False at NaN.
+
+    Gradient: None.
+    """,
+)
+LogicalAnd = _predicate(
+    "LogicalAnd",
+    operator.and_,
+    BOOL,
+    """x and y, with broadcasting.
+
+    Gradient: None.
+    """,
+)
+LogicalOr = _predicate(
+    "LogicalOr",
+    operator.or_,
+    BOOL,
+    """x or y, with broadcasting.
+
+    Gradient: None.
+    """,
+)
 
 
 @op
 def LogicalNot(x: Tensor, name: str | None = None) -> jax.Array:
-    """Not x."""
+    """Not x.
+
+    Gradient: None.
+    """
     (x,) = operands(BOOL, x=x)
     return ~x
 
@@ -49,6 +98,8 @@ def Equal(
     """x = y, with broadcasting. NaN equals nothing.
 
     Without `incompatible_shape_error`, shapes that do not broadcast give a single False.
+
+    Gradient: None.
     """
     x, y = operands(ANY, x=x, y=y)
     strict = checks.flag("incompatible_shape_error", incompatible_shape_error)
@@ -65,7 +116,10 @@ def Equal(
 def NotEqual(
     x: Tensor, y: Tensor, incompatible_shape_error: bool = True, name: str | None = None
 ) -> jax.Array:
-    """x ≠ y: the negation of `Equal`."""
+    """x ≠ y: the negation of `Equal`.
+
+    Gradient: None.
+    """
     return ~Equal(x, y, incompatible_shape_error)
 
 
@@ -73,7 +127,10 @@ def NotEqual(
 def ApproximateEqual(
     x: Tensor, y: Tensor, tolerance: float = 1e-05, name: str | None = None
 ) -> jax.Array:
-    """|x − y| ≤ tolerance, for arrays of one shape. False at NaN and at infinities."""
+    """|x − y| ≤ tolerance, for arrays of one shape. False at NaN and at infinities.
+
+    Gradient: None.
+    """
     x, y = operands(NUMBER, x=x, y=y)
     checks.shape("y", y, x.shape, "that of `x`")
     tolerance = checks.number("tolerance", tolerance)
@@ -88,9 +145,11 @@ def ApproximateEqual(
 
 @op
 def Select(condition: Tensor, x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
-    """x where `condition` holds, else y, for x and y of one shape. The gradient goes the same way.
+    """x where `condition` holds, else y, for x and y of one shape.
 
     `condition` has that shape too, or is a scalar, or is a vector that picks along the first axis.
+
+    Gradient: g goes to whichever of x and y was picked, and the other gets 0.
     """
     (condition,) = operands(BOOL, condition=condition)
     x, y = operands(ANY, x=x, y=y)
@@ -103,7 +162,10 @@ def Select(condition: Tensor, x: Tensor, y: Tensor, name: str | None = None) -> 
 
 @op
 def SelectV2(condition: Tensor, t: Tensor, e: Tensor, name: str | None = None) -> jax.Array:
-    """t where `condition` holds, else e, with broadcasting. The gradient goes the same way."""
+    """t where `condition` holds, else e, with broadcasting.
+
+    Gradient: g goes to whichever of t and e was picked, and the other gets 0.
+    """
     (condition,) = operands(BOOL, condition=condition)
     t, e = operands(ANY, t=t, e=e)
     checks.broadcast(condition=condition, t=t, e=e)

@@ -27,6 +27,9 @@ def LRN(
 
     The sum runs over the channels within `depth_radius` of each, itself included, and is not
     divided by their number.
+
+    Gradient: With x the input, y the output and s = bias + alpha·Σ x², ∂x = g / s^beta −
+    2·alpha·beta·x·Σ (g·y / s), summed over the same channels.
     """
     (x,) = operands(FLOAT, input=input)
     checks.rank("input", x, 4)

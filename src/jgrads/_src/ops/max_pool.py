@@ -147,10 +147,13 @@ def MaxPool(
 ) -> Array:
     """The maximum of each window of the images. Padding never wins, and NaN always does.
 
-    At a tie, the first maximum in row-major order gets the gradient. `ksize` and `strides` have an
-    entry for each axis of `data_format`: "NHWC", "NCHW", or "NCHW_VECT_C", whose input has a fifth
-    axis of channels. `padding` is as in `Conv2D`. To pool over channels instead of space, the
-    window must equal the stride and divide them.
+    `ksize` and `strides` have an entry for each axis of `data_format`: "NHWC", "NCHW", or
+    "NCHW_VECT_C", whose input has a fifth axis of channels. `padding` is as in `Conv2D`. To pool
+    over channels instead of space, the window must equal the stride and divide them.
+
+    Gradient: `MaxPoolGrad` of g: each element goes to its window's maximum.
+
+    Ties: The first in row-major order wins.
     """
     return _pool_2d(input, ksize, strides, padding, explicit_paddings, data_format)
 
@@ -164,7 +167,12 @@ def MaxPoolV2(
     data_format: str = "NHWC",
     name: str | None = None,
 ) -> Array:
-    """`MaxPool` without explicit padding. `ksize` and `strides` are static here too."""
+    """`MaxPool` without explicit padding. `ksize` and `strides` are static here too.
+
+    Gradient: `MaxPoolGradV2` of g: each element goes to its window's maximum.
+
+    Ties: The first in row-major order wins.
+    """
     return _pool_2d(input, ksize, strides, padding, None, data_format)
 
 
@@ -181,6 +189,10 @@ def MaxPoolWithArgmax(
     """`MaxPool` in NHWC, with each winner's index in its flattened image.
 
     With `include_batch_in_index`, the index is into the whole flattened batch.
+
+    Gradient: That of `MaxPool`, from `output`.
+
+    Ties: The first in row-major order wins, and `argmax` names it.
     """
     (x,) = operands(REAL, input=input)
     dtype = dtypes.attribute("Targmax", Targmax, INTEGER)
@@ -213,6 +225,11 @@ def MaxPoolGrad(
     """The gradient of `MaxPool`: each element of `grad` goes to its window's first maximum.
 
     The winners come from `orig_input`. Only the shape of `orig_output` is read.
+
+    Gradient: ∂grad reads g at each window's winner, as `MaxPoolGradGrad` does. The other inputs get
+    0.
+
+    Ties: The first in row-major order wins.
     """
     pool = _Pool(2, ksize, strides, padding, explicit_paddings, data_format)
     return pool.grad(orig_input, orig_output, grad)
@@ -229,7 +246,13 @@ def MaxPoolGradV2(
     data_format: str = "NHWC",
     name: str | None = None,
 ) -> Array:
-    """`MaxPoolGrad` without explicit padding."""
+    """`MaxPoolGrad` without explicit padding.
+
+    Gradient: ∂grad reads g at each window's winner, as `MaxPoolGradGrad` does. The other inputs get
+    0.
+
+    Ties: The first in row-major order wins.
+    """
     return _Pool(2, ksize, strides, padding, None, data_format).grad(orig_input, orig_output, grad)
 
 
@@ -244,7 +267,12 @@ def MaxPoolGradGrad(
     data_format: str = "NHWC",
     name: str | None = None,
 ) -> Array:
-    """The gradient of `MaxPoolGrad`: reads `grad`, shaped as the input, at each window's winner."""
+    """The gradient of `MaxPoolGrad`: reads `grad`, shaped as the input, at each window's winner.
+
+    Gradient: ∂grad is `MaxPoolGrad` of g. The other inputs get 0.
+
+    Ties: The first in row-major order wins.
+    """
     pool = _Pool(2, ksize, strides, padding, None, data_format)
     return pool.grad_grad(orig_input, orig_output, grad)
 
@@ -258,7 +286,12 @@ def MaxPool3D(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Array:
-    """`MaxPool` over volumes, in "NDHWC" or "NCDHW". The first of a tie gets the gradient."""
+    """`MaxPool` over volumes, in "NDHWC" or "NCDHW".
+
+    Gradient: `MaxPool3DGrad` of g: each element goes to its window's maximum.
+
+    Ties: The first in row-major order wins.
+    """
     return _Pool(3, ksize, strides, padding, None, data_format).forward(input)
 
 
@@ -273,7 +306,12 @@ def MaxPool3DGrad(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Array:
-    """`MaxPoolGrad` over volumes. The result has the dtype of `grad`."""
+    """`MaxPoolGrad` over volumes. The result has the dtype of `grad`.
+
+    Gradient: ∂grad is `MaxPool3DGradGrad` of g. The other inputs get 0.
+
+    Ties: The first in row-major order wins.
+    """
     return _Pool(3, ksize, strides, padding, None, data_format).grad(orig_input, orig_output, grad)
 
 
@@ -288,6 +326,11 @@ def MaxPool3DGradGrad(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Array:
-    """`MaxPoolGradGrad` over volumes."""
+    """`MaxPoolGradGrad` over volumes.
+
+    Gradient: ∂grad is `MaxPool3DGrad` of g. The other inputs get 0.
+
+    Ties: The first in row-major order wins.
+    """
     pool = _Pool(3, ksize, strides, padding, None, data_format)
     return pool.grad_grad(orig_input, orig_output, grad)

@@ -45,7 +45,12 @@ def _count(k: Ints, x: Array, axis: int) -> int:
 
 @op
 def TopK(input: Tensor, k: Ints, sorted: bool = True, name: str | None = None) -> Top:
-    """`TopKV2` with int32 indices."""
+    """`TopKV2` with int32 indices.
+
+    Gradient: That of `TopKV2`.
+
+    Ties: The lower index wins, and takes the whole gradient.
+    """
     return TopKV2(input, k, sorted)
 
 
@@ -59,8 +64,11 @@ def TopKV2(
 ) -> Top:
     """The `k` largest `values` along the last axis, and their `indices`.
 
-    They come in descending order, whatever `sorted` is. Among equals the lower index wins, and
-    takes the whole gradient. NaN ranks above every number.
+    They come in descending order, whatever `sorted` is. NaN ranks above every number.
+
+    Gradient: g goes to the elements that `indices` name.
+
+    Ties: The lower index wins, and takes the whole gradient.
     """
     x = _rows(REAL, input)
     checks.flag("sorted", sorted)
@@ -82,9 +90,12 @@ def ApproxTopK(
 ) -> Top:
     """The `k` largest `values` along an axis, or the smallest, by `lax.approx_max_k`.
 
-    A TPU finds about `recall_target` of them, and other platforms find all. The gradient goes to
-    the returned `indices`; which of several equals they name is not specified. NaN ranks with the
+    A TPU finds about `recall_target` of them, and other platforms find all. NaN ranks with the
     best. Without `aggregate_to_topk`, there may be more than `k` results, in any order.
+
+    Gradient: g goes to the elements that `indices` name.
+
+    Ties: Which of several equals they name is not specified.
     """
     x = _rows(FLOAT, input)
     dimension = checks.integer("reduction_dimension", reduction_dimension)
@@ -127,7 +138,11 @@ def _take_gradient(g: Array, _y: Any, _x: Any, indices: Array, *, axis: int) -> 
 def NthElement(input: Tensor, n: Ints, reverse: bool = False, name: str | None = None) -> Array:
     """The `n`-th smallest along the last axis, counting from 0, or with `reverse` the largest.
 
-    The elements equal to it share the gradient evenly. NaN ranks above every number.
+    NaN ranks above every number.
+
+    Gradient: g goes to the chosen element.
+
+    Ties: The elements equal to it share the gradient evenly.
     """
     x = _rows(REAL, input)
     n, size = checks.integer("n", n, least=0), x.shape[-1]
@@ -151,9 +166,12 @@ def IsotonicRegression(
 ) -> Isotonic:
     """The non-increasing sequence nearest to each row of the last axis, in least squares.
 
-    `output` is the mean of `input` over each of the blocks that `segments` numbers from 0, and the
-    gradient is averaged over the same blocks. Neighbours that are already equal are not pooled,
-    and NaN is a block of its own. Time and memory are linear in the length of a row.
+    `output` is the mean of `input` over each of the blocks that `segments` numbers from 0. NaN is a
+    block of its own. Time and memory are linear in the length of a row.
+
+    Gradient: g, averaged over the same blocks.
+
+    Ties: Neighbours that are already equal are not pooled.
     """
     x = _rows(REAL, input)
     dtype = attribute("output_dtype", output_dtype, FLOAT)

@@ -52,7 +52,9 @@ def direction(z: jax.Array) -> jax.Array:
 def Atan2(y: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
     """The angle of the point (x, y), in [−π, π], with broadcasting.
 
-    On the negative x axis the sign of y, even of a zero, picks the side. The origin has no
-    derivative, and gives NaN.
+    On the negative x axis the sign of y, even of a zero, picks the side.
+
+    Gradient: ∂y = g·x / (x² + y²) and ∂x = −g·y / (x² + y²). The origin has no derivative, and
+    gives NaN.
     """
     return angle(*broadcastable(FLOAT, y=y, x=x))

@@ -68,9 +68,13 @@ Pow = binary(
     integers=Domain(lambda v: v >= 0, "be at least 0 in an integer power"),
     doc="""xʸ, with broadcasting. 0⁰ is 1, and a complex power has the cut of `Log`.
 
-    At x = 0 the derivatives are their limits from above, so a polynomial is right at every order.
-    Where y has no derivative, at real x < 0 and at x = 0 with y ≤ 0, it gets 0.
     Integer powers wrap around, and a negative integer y is an error.
+
+    Gradient: ∂x = g·y·xʸ⁻¹ and ∂y = g·xʸ·log(x). Where y has no derivative, at real x < 0 and at
+    x = 0 with y ≤ 0, it gets 0.
+
+    Kinks: At x = 0 the derivatives are their limits from above, so a polynomial is right at every
+    order.
     """,
 )
 
@@ -91,7 +95,8 @@ Xlogy = binary(
     dtypes=INEXACT,
     doc="""x · log(y), but 0 where x is 0, with broadcasting.
 
-    The derivatives are log(y) and Xdivy(x, y), at x = 0 too: −inf and 0 if y is 0 as well.
+    Gradient: ∂x = g·log(y) and ∂y = g·Xdivy(x, y), at x = 0 too. If y is 0 as well, the derivatives
+    are −inf and 0.
     """,
 )
 Xlog1py = binary(
@@ -102,6 +107,7 @@ Xlog1py = binary(
     dtypes=INEXACT,
     doc="""x · log(1 + y), but 0 where x is 0, with broadcasting. It is accurate near y = 0.
 
-    The derivatives are log(1 + y) and Xdivy(x, 1 + y), at x = 0 too: −inf and 0 if y is −1 as well.
+    Gradient: ∂x = g·log(1 + y) and ∂y = g·Xdivy(x, 1 + y), at x = 0 too. If y is −1 as well, the
+    derivatives are −inf and 0.
     """,
 )

@@ -48,6 +48,8 @@ def Sum(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = N
     """The sum over `axis`, in the input's dtype. Half precision accumulates in float32.
 
     An empty `axis` sums nothing, and returns the input.
+
+    Gradient: g, broadcast over `axis`.
     """
     return reduce(_sum, NUMBER, input, axis, keep_dims)
 
@@ -67,6 +69,8 @@ def Mean(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = 
     """The mean over `axis`. An integer mean rounds toward zero, and does not overflow.
 
     The mean of no elements is NaN, or 0 for integers.
+
+    Gradient: g / n, broadcast over `axis`, for a mean of n elements.
     """
     return reduce(_mean, NUMBER, input, axis, keep_dims)
 
@@ -86,18 +90,26 @@ def _mean_gradient(g: jax.Array, _y: Any, _x: Any, *, axes: Axes) -> tuple[jax.A
 
 @op
 def Max(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
-    """The maximum over `axis`. Ties share the gradient evenly, and NaN propagates.
+    """The maximum over `axis`. NaN propagates.
 
     The maximum of no elements is −inf, or the least integer.
+
+    Gradient: g goes to the maximum.
+
+    Ties: They share the gradient evenly.
     """
     return reduce(_max, REAL, input, axis, keep_dims)
 
 
 @op
 def Min(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
-    """The minimum over `axis`. Ties share the gradient evenly, and NaN propagates.
+    """The minimum over `axis`. NaN propagates.
 
     The minimum of no elements is +inf, or the greatest integer.
+
+    Gradient: g goes to the minimum.
+
+    Ties: They share the gradient evenly.
     """
     return reduce(_min, REAL, input, axis, keep_dims)
 
@@ -127,8 +139,10 @@ def split_among_ties(g: jax.Array, y: jax.Array, x: jax.Array, axes: Axes) -> ja
 def Prod(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> jax.Array:
     """The product over `axis`. That of no elements is 1.
 
-    Derivatives are exact with any number of zeros. A value, or a first or second derivative,
-    overflows or underflows only if it is itself out of range.
+    A value, or a first or second derivative, overflows or underflows only if it is itself out of
+    range.
+
+    Gradient: g times the product of the other elements, exact with any number of zeros.
     """
     return reduce(_prod, NUMBER, input, axis, keep_dims)
 
@@ -155,7 +169,11 @@ def EuclideanNorm(
 ) -> jax.Array:
     """√Σ |input|² over `axis`, in the input's dtype. The squares never overflow or underflow.
 
-    At the origin, derivatives of every order are 0. An integer norm rounds down.
+    An integer norm rounds down.
+
+    Gradient: g·conj(input) / norm.
+
+    Kinks: At the origin, derivatives of every order are 0.
     """
     return reduce(_euclidean_norm, NUMBER, input, axis, keep_dims)
 
@@ -222,7 +240,12 @@ def _locate(
 def ArgMax(
     input: Tensor, dimension: Ints, output_type: DTypeLike = np.int64, name: str | None = None
 ) -> jax.Array:
-    """The index of the first maximum along `dimension`, or of the first NaN if there is one."""
+    """The index of the maximum along `dimension`, or of the first NaN if there is one.
+
+    Gradient: None.
+
+    Ties: The first wins.
+    """
     return _locate(jnp.argmax, input, dimension, output_type)
 
 
@@ -230,5 +253,10 @@ def ArgMax(
 def ArgMin(
     input: Tensor, dimension: Ints, output_type: DTypeLike = np.int64, name: str | None = None
 ) -> jax.Array:
-    """The index of the first minimum along `dimension`, or of the first NaN if there is one."""
+    """The index of the minimum along `dimension`, or of the first NaN if there is one.
+
+    Gradient: None.
+
+    Ties: The first wins.
+    """
     return _locate(jnp.argmin, input, dimension, output_type)

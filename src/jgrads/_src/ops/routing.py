@@ -80,6 +80,8 @@ def DynamicPartition(
 
         parts = DynamicPartition(x, ids, 4, size=64)
         y = DynamicStitch(parts.indices, [f(part) for part in parts.outputs], size=len(x))
+
+    Gradient: Each row of g goes back to its place in `data`. A row that was cut gets 0.
     """
     # Parts of concrete data stay concrete inside `jit`, so they can be the indices of a stitch.
     with nullcontext() if checks.is_traced((data, partitions)) else jax.ensure_compile_time_eval():
@@ -128,9 +130,12 @@ def DynamicStitch(
 ) -> Array:
     """merged[indices[m][i]] = data[m][i], with zeros in the rows that no index names.
 
-    Where indices repeat, the last in the order of (m, i) wins, and only it gets the gradient.
-    The output has `size` rows: by default the largest index plus one, which needs concrete
-    indices. With `size`, an index of −1 marks padding: its row is dropped, and gets no gradient.
+    The output has `size` rows: by default the largest index plus one, which needs concrete indices.
+    With `size`, an index of −1 marks padding: its row is dropped, and gets no gradient.
+
+    Gradient: ∂data[m][i] = g[indices[m][i]].
+
+    Ties: Where indices repeat, the last in the order of (m, i) wins, and only it gets the gradient.
     """
     return _stitch(indices, data, size)
 
@@ -143,7 +148,12 @@ def ParallelDynamicStitch(
     *,
     size: Ints | None = None,
 ) -> Array:
-    """`DynamicStitch`. TensorFlow lets any of the repeated indices win; here the last does."""
+    """The same as `DynamicStitch`.
+
+    Gradient: That of `DynamicStitch`.
+
+    Ties: TensorFlow lets any of the repeated indices win; here the last does.
+    """
     return _stitch(indices, data, size)
 
 

@@ -43,6 +43,8 @@ def Cumsum(
 
     `exclusive` leaves out each element's own term, giving [0, a, a + b], and `reverse` runs from
     the far end.
+
+    Gradient: The running sums of g, in the opposite direction.
     """
     return _scan(_cumsum, 0, NUMBER, x, axis, exclusive, reverse)
 
@@ -63,8 +65,11 @@ def Cumprod(
 ) -> Array:
     """Running products along `axis`: [a, ab, abc], or [1, a, ab] if `exclusive`.
 
-    `reverse` runs from the far end. Derivatives are exact with any number of zeros. A value, or a
-    first or second derivative, overflows or underflows only if it is itself out of range.
+    `reverse` runs from the far end. A value, or a first or second derivative, overflows or
+    underflows only if it is itself out of range.
+
+    Gradient: ∂xᵢ = Σ gⱼ·(the other factors of output j), over the outputs that read xᵢ. It is exact
+    with any number of zeros.
     """
     return _scan(_cumprod, 1, NUMBER, x, axis, exclusive, reverse)
 
@@ -85,7 +90,10 @@ def CumulativeLogsumexp(
 ) -> Array:
     """log Cumsum(exp(x)), accurate for inputs of any size. With `exclusive`, it starts at −inf.
 
-    An input of −inf adds nothing and gets no gradient. Inputs of +inf share the gradient evenly.
+    Gradient: ∂xᵢ = Σ gⱼ·exp(xᵢ − yⱼ), over the outputs yⱼ that read xᵢ. An input of −inf adds
+    nothing and gets none.
+
+    Ties: Inputs of +inf share the gradient evenly.
     """
     return _scan(_logsumexp, -np.inf, FLOAT, x, axis, exclusive, reverse)
 

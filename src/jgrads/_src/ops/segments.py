@@ -91,6 +91,8 @@ def SegmentSum(
 
     `segment_ids` is a sorted vector. The output has `num_segments` rows: by default the last id
     plus one, which needs concrete ids. Half precision accumulates in float32.
+
+    Gradient: ∂data[i] = g[segment_ids[i]].
     """
     return _sorted(_sum, NUMBER, data, segment_ids, num_segments, divisor="1")
 
@@ -102,6 +104,8 @@ def SegmentMean(
     """The mean of each segment's rows, or 0 if it has none. The ids are as in `SegmentSum`.
 
     An integer mean rounds toward zero, and does not overflow.
+
+    Gradient: ∂data[i] = g[segment_ids[i]] / n, in a segment of n rows.
     """
     return _sorted(_sum, NUMBER, data, segment_ids, num_segments, divisor="n")
 
@@ -114,6 +118,8 @@ def UnsortedSegmentSum(
 
     `segment_ids` has any order, and any shape that the shape of `data` starts with. A row whose id
     is negative is dropped, and gets no gradient. Half precision accumulates in float32.
+
+    Gradient: ∂data[i] = g[segment_ids[i]].
     """
     return _unsorted(_sum, NUMBER, data, segment_ids, num_segments, divisor="1")
 
@@ -145,7 +151,11 @@ def SegmentMax(
 ) -> Array:
     """The maximum of each segment's rows, or 0 if it has none. The ids are as in `SegmentSum`.
 
-    Ties split the gradient evenly. NaN propagates, to its whole segment's gradient too.
+    NaN propagates.
+
+    Gradient: g goes to each segment's maximum. A NaN spreads to its whole segment's gradient.
+
+    Ties: They share the gradient evenly.
     """
     return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="max", empty="zero")
 
@@ -156,7 +166,11 @@ def SegmentMin(
 ) -> Array:
     """The minimum of each segment's rows, or 0 if it has none. The ids are as in `SegmentSum`.
 
-    Ties split the gradient evenly. NaN propagates, to its whole segment's gradient too.
+    NaN propagates.
+
+    Gradient: g goes to each segment's minimum. A NaN spreads to its whole segment's gradient.
+
+    Ties: They share the gradient evenly.
     """
     return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="min", empty="zero")
 
@@ -167,8 +181,11 @@ def UnsortedSegmentMax(
 ) -> Array:
     """The maximum of each segment's rows, or the dtype's lowest finite value if it has none.
 
-    The ids are as in `UnsortedSegmentSum`. Ties split the gradient evenly. NaN propagates, and a
-    segment of −inf gives −inf.
+    The ids are as in `UnsortedSegmentSum`. NaN propagates, and a segment of −inf gives −inf.
+
+    Gradient: g goes to each segment's maximum.
+
+    Ties: They share the gradient evenly.
     """
     return _unsorted(_extreme, REAL, data, segment_ids, num_segments, how="max", empty="limit")
 
@@ -179,8 +196,11 @@ def UnsortedSegmentMin(
 ) -> Array:
     """The minimum of each segment's rows, or the dtype's highest finite value if it has none.
 
-    The ids are as in `UnsortedSegmentSum`. Ties split the gradient evenly. NaN propagates, and a
-    segment of +inf gives +inf.
+    The ids are as in `UnsortedSegmentSum`. NaN propagates, and a segment of +inf gives +inf.
+
+    Gradient: g goes to each segment's minimum.
+
+    Ties: They share the gradient evenly.
     """
     return _unsorted(_extreme, REAL, data, segment_ids, num_segments, how="min", empty="limit")
 
@@ -222,8 +242,9 @@ def SegmentProd(
 ) -> Array:
     """The product of each segment's rows, or 1 if it has none. The ids are as in `SegmentSum`.
 
-    A row's derivative is the product of the others, also beside zeros and infinities. Neither it
-    nor the output overflows or underflows on the way to a value that the dtype can hold.
+    Gradient: g times the product of the segment's other rows, also beside zeros and infinities.
+    Neither that nor the output overflows or underflows on the way to a value that the dtype can
+    hold.
     """
     return _sorted(_wide_product, NUMBER, data, segment_ids, num_segments)
 
@@ -232,7 +253,10 @@ def SegmentProd(
 def UnsortedSegmentProd(
     data: Tensor, segment_ids: Tensor, num_segments: Ints, name: str | None = None
 ) -> Array:
-    """`SegmentProd`, with ids as in `UnsortedSegmentSum`."""
+    """`SegmentProd`, with ids as in `UnsortedSegmentSum`.
+
+    Gradient: That of `SegmentProd`. A dropped row gets 0.
+    """
     return _unsorted(_wide_product, NUMBER, data, segment_ids, num_segments)
 
 
@@ -263,7 +287,10 @@ def SparseSegmentSum(
     """`SegmentSum(data[indices], segment_ids)`, without holding all the gathered rows.
 
     An index out of range raises if it is concrete. If it is traced, `checkify` reports it, and
-    otherwise its segment is NaN. The gradient is dense, whatever `sparse_gradient` says.
+    otherwise its segment is NaN.
+
+    Gradient: g[segment_ids[i]] is added to row indices[i]. It is dense, whatever `sparse_gradient`
+    says.
     """
     return _sparse("1", data, indices, segment_ids, num_segments, sparse_gradient)
 
@@ -278,7 +305,10 @@ def SparseSegmentMean(
     *,
     num_segments: Ints | None = None,
 ) -> Array:
-    """`SparseSegmentSum` / n, for a segment of n rows. An empty segment gives 0."""
+    """`SparseSegmentSum` / n, for a segment of n rows. An empty segment gives 0.
+
+    Gradient: That of `SparseSegmentSum`, for the cotangent g / n.
+    """
     return _sparse("n", data, indices, segment_ids, num_segments, sparse_gradient)
 
 
@@ -292,7 +322,10 @@ def SparseSegmentSqrtN(
     *,
     num_segments: Ints | None = None,
 ) -> Array:
-    """`SparseSegmentSum` / √n, for a segment of n rows. An empty segment gives 0."""
+    """`SparseSegmentSum` / √n, for a segment of n rows. An empty segment gives 0.
+
+    Gradient: That of `SparseSegmentSum`, for the cotangent g / √n.
+    """
     return _sparse("sqrt(n)", data, indices, segment_ids, num_segments, sparse_gradient)
 
 
@@ -305,7 +338,10 @@ def SparseSegmentSumWithNumSegments(
     sparse_gradient: bool = False,
     name: str | None = None,
 ) -> Array:
-    """`SparseSegmentSum`, with `num_segments` rows of output."""
+    """`SparseSegmentSum`, with `num_segments` rows of output.
+
+    Gradient: That of `SparseSegmentSum`.
+    """
     count = checks.integer("num_segments", num_segments)
     return _sparse("1", data, indices, segment_ids, count, sparse_gradient)
 
@@ -319,7 +355,10 @@ def SparseSegmentMeanWithNumSegments(
     sparse_gradient: bool = False,
     name: str | None = None,
 ) -> Array:
-    """`SparseSegmentMean`, with `num_segments` rows of output."""
+    """`SparseSegmentMean`, with `num_segments` rows of output.
+
+    Gradient: That of `SparseSegmentMean`.
+    """
     count = checks.integer("num_segments", num_segments)
     return _sparse("n", data, indices, segment_ids, count, sparse_gradient)
 
@@ -333,7 +372,10 @@ def SparseSegmentSqrtNWithNumSegments(
     sparse_gradient: bool = False,
     name: str | None = None,
 ) -> Array:
-    """`SparseSegmentSqrtN`, with `num_segments` rows of output."""
+    """`SparseSegmentSqrtN`, with `num_segments` rows of output.
+
+    Gradient: That of `SparseSegmentSqrtN`.
+    """
     count = checks.integer("num_segments", num_segments)
     return _sparse("sqrt(n)", data, indices, segment_ids, count, sparse_gradient)
 

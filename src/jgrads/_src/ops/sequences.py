@@ -27,6 +27,8 @@ def Range(start: Tensor, limit: Tensor, delta: Tensor, name: str | None = None) 
     """start + i·delta, for 0 ≤ i < ⌈(limit − start) / delta⌉. All three are static.
 
     The length is computed in their dtype, so Range(1, 1.3, 0.1) has 3 elements in float32.
+
+    Gradient: None.
     """
     with jax.ensure_compile_time_eval():
         bounds = _scalars(REAL, start=start, limit=limit, delta=delta)
@@ -58,7 +60,10 @@ def _length(start: np.ndarray, limit: np.ndarray, delta: np.ndarray) -> int:
 
 @op
 def LinSpace(start: Tensor, stop: Tensor, num: Ints, name: str | None = None) -> jax.Array:
-    """`num` evenly spaced numbers from exactly `start` to exactly `stop`. One is `start`."""
+    """`num` evenly spaced numbers from exactly `start` to exactly `stop`. One is `start`.
+
+    Gradient: None.
+    """
     first, last = _scalars(FLOAT, start=start, stop=stop)
     steps = checks.integer("num", num, least=1) - 1
     if steps == 0:

@@ -30,7 +30,10 @@ def _logits(logits: Tensor) -> Array:
 
 @op
 def Softmax(logits: Tensor, name: str | None = None) -> Array:
-    """exp(logits) / Σ exp(logits) over the last axis. A logit of −inf gets probability 0."""
+    """exp(logits) / Σ exp(logits) over the last axis. A logit of −inf gets probability 0.
+
+    Gradient: p·(g − Σ p·g), where p is the output.
+    """
     x = _logits(logits)
     return _softmax(widen(x)).astype(x.dtype)
 
@@ -47,7 +50,10 @@ def _softmax_gradient(g: Array, y: Array, _x: Any) -> tuple[Array]:
 
 @op
 def LogSoftmax(logits: Tensor, name: str | None = None) -> Array:
-    """logits − log Σ exp(logits) over the last axis, accurate also where it is near 0."""
+    """logits − log Σ exp(logits) over the last axis, accurate also where it is near 0.
+
+    Gradient: g − softmax(logits)·Σ g.
+    """
     x = _logits(logits)
     return _log_softmax(widen(x)).astype(x.dtype)
 
@@ -69,8 +75,11 @@ def SoftmaxCrossEntropyWithLogits(
     """Each row's `loss`, −Σ labels · log_softmax(features), and `backprop`, softmax − labels.
 
     `features` and `labels` broadcast to (batch, classes). A class with label 0 adds nothing, even
-    if its logit is −inf. The gradient is the true one also where a row of labels does not sum
-    to 1, and then it differs from `backprop`.
+    if its logit is −inf.
+
+    Gradient: From `loss`, ∂features = g·(softmax·Σ labels − labels) and
+    ∂labels = −g·log_softmax(features). The first differs from g·`backprop` where a row of labels
+    does not sum to 1. `backprop` is differentiable too.
     """
     features, labels = operands(FLOAT, features=features, labels=labels)
     shape = checks.broadcast(features=features, labels=labels)
@@ -115,6 +124,8 @@ def SparseSoftmaxCrossEntropyWithLogits(
     `features` is (batch, classes), and `labels` holds an integer in [0, classes) for each row.
     A label out of range raises if it is concrete. If it is traced, `checkify` reports it, and
     otherwise its row is NaN in both outputs and, unless its loss is masked, in the gradient.
+
+    Gradient: From `loss`, ∂features = g·`backprop`. `backprop` is differentiable too.
     """
     (x,) = operands(FLOAT, features=features)
     (ids,) = operands(INTEGER, labels=labels)

@@ -33,42 +33,64 @@ BesselI0 = unary(
     ZERO.i,
     dx=lambda x: BesselI1(x),
     dtypes=FLOAT,
-    doc="I₀(x), the modified Bessel function of the first kind. It is inf at ±inf.",
+    doc="""I₀(x), the modified Bessel function of the first kind. It is inf at ±inf.
+
+    Gradient: g·I₁(x).
+    """,
 )
 BesselI1 = unary(
     "BesselI1",
     ONE.i,
     dx=slope(ONE.i),
     dtypes=FLOAT,
-    doc="I₁(x), the modified Bessel function of the first kind. The derivative at 0 is ½.",
+    doc="""I₁(x), the modified Bessel function of the first kind.
+
+    Gradient: g·(I₀(x) − I₁(x) / x). The derivative at 0 is ½.
+    """,
 )
 BesselI0e = unary(
     "BesselI0e",
     ZERO.ie,
     dx=slope(ZERO.ie),
     dtypes=FLOAT,
-    doc="exp(−|x|) I₀(x). At the kink at 0, |x| has derivative 0, and so has this.",
+    doc="""exp(−|x|) I₀(x).
+
+    Gradient: g·exp(−|x|)·(I₁(x) − sign(x)·I₀(x)).
+
+    Kinks: The derivative at 0 is 0, as that of |x| is.
+    """,
 )
 BesselI1e = unary(
     "BesselI1e",
     ONE.ie,
     dx=slope(ONE.ie),
     dtypes=FLOAT,
-    doc="exp(−|x|) I₁(x). At 0 the derivative is ½, and the second, which jumps there, is 0.",
+    doc="""exp(−|x|) I₁(x).
+
+    Gradient: g·exp(−|x|)·(I₀(x) − I₁(x)·(sign(x) + 1 / x)). The derivative at 0 is ½.
+
+    Kinks: The second derivative jumps at 0, and is 0 there.
+    """,
 )
 BesselJ0 = unary(
     "BesselJ0",
     ZERO.j,
     dx=lambda x: -BesselJ1(x),
     dtypes=FLOAT,
-    doc="J₀(x), the Bessel function of the first kind. It is 0 at ±inf.",
+    doc="""J₀(x), the Bessel function of the first kind. It is 0 at ±inf.
+
+    Gradient: −g·J₁(x).
+    """,
 )
 BesselJ1 = unary(
     "BesselJ1",
     ONE.j,
     dx=slope(ONE.j),
     dtypes=FLOAT,
-    doc="J₁(x), the Bessel function of the first kind. The derivative at 0 is ½.",
+    doc="""J₁(x), the Bessel function of the first kind.
+
+    Gradient: g·(J₀(x) − J₁(x) / x). The derivative at 0 is ½.
+    """,
 )
 BesselK0 = unary(
     "BesselK0",
@@ -77,7 +99,9 @@ BesselK0 = unary(
     dtypes=FLOAT,
     doc="""K₀(x), the modified Bessel function of the second kind.
 
-    For x ≤ 0 it is inf, with derivative −inf.
+    For x ≤ 0 it is inf.
+
+    Gradient: −g·K₁(x). For x ≤ 0 the derivative is −inf.
     """,
 )
 BesselK1 = unary(
@@ -87,7 +111,9 @@ BesselK1 = unary(
     dtypes=FLOAT,
     doc="""K₁(x), the modified Bessel function of the second kind.
 
-    For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.
+    For x ≤ 0 it is inf.
+
+    Gradient: −g·(K₀(x) + K₁(x) / x). The derivative is −inf at 0, and NaN below.
     """,
 )
 BesselK0e = unary(
@@ -95,21 +121,30 @@ BesselK0e = unary(
     ZERO.ke,
     dx=lambda x: near_pole(x, lambda x: -1 / x, slope(ZERO.ke)(x)),
     dtypes=FLOAT,
-    doc="exp(x) K₀(x). For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+    doc="""exp(x) K₀(x). For x ≤ 0 it is inf.
+
+    Gradient: g·exp(x)·(K₀(x) − K₁(x)). The derivative is −inf at 0, and NaN below.
+    """,
 )
 BesselK1e = unary(
     "BesselK1e",
     ONE.ke,
     dx=lambda x: near_pole(x, lambda x: -((1 / x) ** 2), slope(ONE.ke)(x)),
     dtypes=FLOAT,
-    doc="exp(x) K₁(x). For x ≤ 0 it is inf. The derivative is −inf at 0, and NaN below.",
+    doc="""exp(x) K₁(x). For x ≤ 0 it is inf.
+
+    Gradient: g·exp(x)·(K₁(x)·(1 − 1 / x) − K₀(x)). The derivative is −inf at 0, and NaN below.
+    """,
 )
 BesselY0 = unary(
     "BesselY0",
     ZERO.y,
     dx=lambda x: -BesselY1(x),
     dtypes=FLOAT,
-    doc="Y₀(x), the Bessel function of the second kind. For x ≤ 0 it is −inf, with derivative inf.",
+    doc="""Y₀(x), the Bessel function of the second kind. For x ≤ 0 it is −inf.
+
+    Gradient: −g·Y₁(x). For x ≤ 0 the derivative is inf.
+    """,
 )
 BesselY1 = unary(
     "BesselY1",
@@ -118,6 +153,8 @@ BesselY1 = unary(
     dtypes=FLOAT,
     doc="""Y₁(x), the Bessel function of the second kind.
 
-    For x ≤ 0 it is −inf. The derivative is inf at 0, and NaN below.
+    For x ≤ 0 it is −inf.
+
+    Gradient: g·(Y₀(x) − Y₁(x) / x). The derivative is inf at 0, and NaN below.
     """,
 )

@@ -20,14 +20,20 @@ Lgamma = unary(
     gamma.lgamma,
     dx=lambda x: Digamma(x),
     dtypes=FLOAT,
-    doc="log|Γ(x)|. At 0, −1, −2, … it is inf. The derivative is −inf at 0, and NaN at the others.",
+    doc="""log|Γ(x)|. At 0, −1, −2, … it is inf.
+
+    Gradient: g·ψ(x). The derivative is −inf at 0, and NaN at −1, −2, ….
+    """,
 )
 Digamma = unary(
     "Digamma",
     gamma.digamma,
     dx=elementwise(gamma.trigamma, lambda x: _polygamma(jnp.full_like(x, 2), x)),
     dtypes=FLOAT,
-    doc="ψ(x) = Γ′(x) / Γ(x). It is −inf at 0 and NaN at −1, −2, …, with derivative inf at all.",
+    doc="""ψ(x) = Γ′(x) / Γ(x). It is −inf at 0 and NaN at −1, −2, ….
+
+    Gradient: g·ψ′(x). The derivative is inf at 0, −1, −2, ….
+    """,
 )
 
 
@@ -35,8 +41,10 @@ Digamma = unary(
 def Polygamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
     """The a-th derivative of ψ at x, for x of either sign, with broadcasting.
 
-    It is NaN unless `a` is 0, 1, 2, …, so there is no derivative in `a`, and that gradient is 0. At
-    the poles x = 0, −1, −2, … it is inf for odd `a` and NaN for even.
+    It is NaN unless `a` is 0, 1, 2, …. At the poles x = 0, −1, −2, … it is inf for odd `a` and NaN
+    for even.
+
+    Gradient: ∂x = g·Polygamma(a + 1, x). There is no derivative in `a`, which gets 0.
     """
     return _polygamma(*broadcastable(FLOAT, a=a, x=x))
 
@@ -48,8 +56,11 @@ _polygamma: Differentiable = elementwise(zeta.polygamma, None, lambda n, x: _pol
 def Zeta(x: Tensor, q: Tensor, name: str | None = None) -> jax.Array:
     """Hurwitz's ζ(x, q) = Σₖ (q + k)⁻ˣ, with broadcasting. It is inf at x = 1, and NaN below.
 
-    For q ≤ 0 it is NaN unless x is an integer, so there is no derivative in x, and that gradient is
-    0. At the poles q = 0, −1, −2, … it is inf for even x and NaN for odd.
+    For q ≤ 0 it is NaN unless x is an integer. At the poles q = 0, −1, −2, … it is inf for even x
+    and NaN for odd.
+
+    Gradient: ∂q = −g·x·ζ(x + 1, q) and ∂x = −g·Σₖ (q + k)⁻ˣ·log(q + k). For q ≤ 0 there is no
+    derivative in x, which gets 0.
     """
     return _zeta(*broadcastable(FLOAT, x=x, q=q))
 
@@ -68,10 +79,12 @@ _zeta: Differentiable = elementwise(zeta.zeta, _zeta_dx, _zeta_dq)
 
 @op
 def Igamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
-    """P(a, x) = ∫₀ˣ tᵃ⁻¹ exp(−t) dt / Γ(a), with broadcasting. Both inputs have gradients.
+    """P(a, x) = ∫₀ˣ tᵃ⁻¹ exp(−t) dt / Γ(a), with broadcasting.
 
-    At x = 0 it is 0, and the derivatives are their limits: in x, inf for a < 1, 1 for a = 1 and 0
-    beyond. Otherwise it is NaN unless a > 0 and x > 0.
+    At x = 0 it is 0. Otherwise it is NaN unless a > 0 and x > 0.
+
+    Gradient: ∂x = g·xᵃ⁻¹·exp(−x) / Γ(a), and ∂a = g·∂P/∂a, which has no closed form. At x = 0 the
+    derivatives are their limits: in x, inf for a < 1, 1 for a = 1 and 0 beyond.
     """
     return _cumulative(incomplete.igamma, incomplete.gamma_density, (0,))(
         *broadcastable(FLOAT, a=a, x=x)
@@ -82,7 +95,9 @@ def Igamma(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
 def Igammac(a: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
     """Q(a, x) = 1 − `Igamma`(a, x), with relative accuracy in the tail.
 
-    It is NaN unless a > 0 and x ≥ 0. At x = 0 the derivatives are their limits.
+    It is NaN unless a > 0 and x ≥ 0.
+
+    Gradient: That of `Igamma`, negated. At x = 0 the derivatives are their limits.
     """
     return _cumulative(incomplete.igammac, _falling_density, (0,))(*broadcastable(FLOAT, a=a, x=x))
 
@@ -93,10 +108,13 @@ def _falling_density(a: jax.Array, x: jax.Array) -> jax.Array:
 
 @op
 def Betainc(a: Tensor, b: Tensor, x: Tensor, name: str | None = None) -> jax.Array:
-    """Iₓ(a, b) = ∫₀ˣ tᵃ⁻¹ (1 − t)ᵇ⁻¹ dt / B(a, b), with broadcasting. All inputs have gradients.
+    """Iₓ(a, b) = ∫₀ˣ tᵃ⁻¹ (1 − t)ᵇ⁻¹ dt / B(a, b), with broadcasting.
 
-    At x = 0 and x = 1 the derivatives are their limits. It is 1 for a = 0 and 0 for b = 0, and NaN
-    if both are 0, if either is negative, or if x is outside [0, 1].
+    It is 1 for a = 0 and 0 for b = 0, and NaN if both are 0, if either is negative, or if x is
+    outside [0, 1].
+
+    Gradient: ∂x = g·xᵃ⁻¹·(1 − x)ᵇ⁻¹ / B(a, b). `a` and `b` get their true gradients, which have no
+    closed form. At x = 0 and x = 1 the derivatives are their limits.
     """
     core = _cumulative(incomplete.betainc, incomplete.beta_density, (0, 0))
     return core(*broadcastable(FLOAT, a=a, b=b, x=x))

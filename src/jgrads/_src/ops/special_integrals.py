@@ -14,13 +14,25 @@ from jgrads._src.op import Differentiable
 Erfinv: Unary
 Ndtri: Unary
 
-Erf = unary("Erf", jax.lax.erf, dx=error.erf_slope, dtypes=FLOAT, doc="2/√π ∫₀ˣ exp(−t²) dt.")
+Erf = unary(
+    "Erf",
+    jax.lax.erf,
+    dx=error.erf_slope,
+    dtypes=FLOAT,
+    doc="""2/√π ∫₀ˣ exp(−t²) dt.
+
+    Gradient: g·2/√π·exp(−x²).
+    """,
+)
 Erfc = unary(
     "Erfc",
     jax.lax.erfc,
     dx=lambda x: -error.erf_slope(x),
     dtypes=FLOAT,
-    doc="1 − erf(x), with relative accuracy in the tail.",
+    doc="""1 − erf(x), with relative accuracy in the tail.
+
+    Gradient: −g·2/√π·exp(−x²).
+    """,
 )
 
 _erfinv_slope: Differentiable = elementwise(
@@ -31,7 +43,10 @@ Erfinv = unary(
     error.erfinv,
     dx=_erfinv_slope,
     dtypes=FLOAT,
-    doc="The inverse of erf. At ±1 it is ±inf, with derivative inf. Beyond, both are NaN.",
+    doc="""The y with erf(y) = x. At ±1 it is ±inf, and beyond them NaN.
+
+    Gradient: g·√π/2·exp(y²). The derivative is inf at ±1, and NaN beyond.
+    """,
 )
 
 _ndtri_slope: Differentiable = elementwise(
@@ -42,9 +57,11 @@ Ndtri = unary(
     ndtri,
     dx=_ndtri_slope,
     dtypes=FLOAT,
-    doc="""The standard normal quantile of x.
+    doc="""The standard normal quantile of x: the y with Φ(y) = x.
 
-    At 0 and 1 it is ∓inf, with derivative inf. Beyond, both are NaN.
+    At 0 and 1 it is ∓inf, and beyond them NaN.
+
+    Gradient: g·√(2π)·exp(y² / 2). The derivative is inf at 0 and 1, and NaN beyond.
     """,
 )
 
@@ -53,7 +70,10 @@ Dawsn = unary(
     integrals.dawson,
     dx=slope(integrals.dawson),
     dtypes=FLOAT,
-    doc="Dawson's integral, exp(−x²) ∫₀ˣ exp(t²) dt.",
+    doc="""Dawson's integral, exp(−x²) ∫₀ˣ exp(t²) dt.
+
+    Gradient: g·(1 − 2x·Dawsn(x)).
+    """,
 )
 Expint = unary(
     "Expint",
@@ -62,7 +82,9 @@ Expint = unary(
     dtypes=FLOAT,
     doc="""Ei(x), the principal value of ∫ exp(t) / t dt from −inf to x, for x of either sign.
 
-    At ±0 it is −inf, with derivative ±inf.
+    At ±0 it is −inf.
+
+    Gradient: g·eˣ / x. The derivative at ±0 is ±inf.
     """,
 )
 Spence = unary(
@@ -70,9 +92,9 @@ Spence = unary(
     integrals.spence,
     dx=integrals.spence_slope,
     dtypes=FLOAT,
-    doc="""∫₁ˣ log(t) / (1 − t) dt, which is the dilogarithm of 1 − x.
+    doc="""∫₁ˣ log(t) / (1 − t) dt, which is the dilogarithm of 1 − x. For x < 0 it is NaN.
 
-    The derivative is −1 at 1 and −inf at 0. For x < 0 both are NaN.
+    Gradient: g·log(x) / (1 − x). The derivative is −1 at 1, −inf at 0, and NaN below.
     """,
 )
 
@@ -87,12 +109,18 @@ FresnelCos = unary(
     integrals.fresnel_cos,
     dx=_cos_phase,
     dtypes=FLOAT,
-    doc="∫₀ˣ cos(πt²/2) dt. At ±inf it is ±½, and the derivative, which has no limit, is NaN.",
+    doc="""∫₀ˣ cos(πt²/2) dt. At ±inf it is ±½.
+
+    Gradient: g·cos(πx²/2). At ±inf the derivative has no limit, and is NaN.
+    """,
 )
 FresnelSin = unary(
     "FresnelSin",
     integrals.fresnel_sin,
     dx=_sin_phase,
     dtypes=FLOAT,
-    doc="∫₀ˣ sin(πt²/2) dt. At ±inf it is ±½, and the derivative, which has no limit, is NaN.",
+    doc="""∫₀ˣ sin(πt²/2) dt. At ±inf it is ±½.
+
+    Gradient: g·sin(πx²/2). At ±inf the derivative has no limit, and is NaN.
+    """,
 )

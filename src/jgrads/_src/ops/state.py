@@ -200,6 +200,8 @@ def Queue(
 
     An element is a list of arrays, its components, of the given dtypes and shapes. The queue is an
     immutable pytree: each op returns the new one, and it can be the carry of a loop.
+
+    Gradient: None.
     """
     given = _listed("component_types", component_types)
     types = [dtypes.attribute("component_types", dtype, ANY) for dtype in given]
@@ -211,7 +213,10 @@ def Queue(
 def QueueEnqueue(
     handle: QueueState, components: Sequence[Tensor], name: str | None = None
 ) -> QueueState:
-    """The queue with one more element at its back. It must be open, and not full."""
+    """The queue with one more element at its back. It must be open, and not full.
+
+    Gradient: None.
+    """
     return _enqueue(handle, components, many=False)
 
 
@@ -219,7 +224,10 @@ def QueueEnqueue(
 def QueueEnqueueMany(
     handle: QueueState, components: Sequence[Tensor], name: str | None = None
 ) -> QueueState:
-    """The queue with one more element for each row of `components`. All go in, or none does."""
+    """The queue with one more element for each row of `components`. All go in, or none does.
+
+    Gradient: None.
+    """
     return _enqueue(handle, components, many=True)
 
 
@@ -227,7 +235,10 @@ def QueueEnqueueMany(
 def QueueDequeue(
     handle: QueueState, component_types: Sequence[DTypeLike] | None = None, name: str | None = None
 ) -> Dequeued:
-    """The queue without its oldest element, and that element's `components`."""
+    """The queue without its oldest element, and that element's `components`.
+
+    Gradient: None.
+    """
     handle, components, _ = _dequeue(handle, 1, component_types, up_to=False)
     return Dequeued(handle, [x[0] for x in components])
 
@@ -239,7 +250,10 @@ def QueueDequeueMany(
     component_types: Sequence[DTypeLike] | None = None,
     name: str | None = None,
 ) -> Dequeued:
-    """The queue without its `n` oldest elements, and their `components`, stacked. `n` is static."""
+    """The queue without its `n` oldest elements, and their `components`, stacked. `n` is static.
+
+    Gradient: None.
+    """
     return Dequeued(*_dequeue(handle, n, component_types, up_to=False)[:2])
 
 
@@ -253,20 +267,28 @@ def QueueDequeueUpTo(
     """`QueueDequeueMany`, but a queue that holds fewer than `n`, and at least one, gives them all.
 
     `components` are padded with zeros to `n` rows, of which the first `size` are elements.
+
+    Gradient: None.
     """
     return _dequeue(handle, n, component_types, up_to=True)
 
 
 @op
 def QueueClose(handle: QueueState, name: str | None = None) -> QueueState:
-    """The queue, closed: it takes no more elements, but gives those that it holds."""
+    """The queue, closed: it takes no more elements, but gives those that it holds.
+
+    Gradient: None.
+    """
     _expect(handle, QueueState)
     return _closed(handle)
 
 
 @op
 def QueueSize(handle: QueueState, name: str | None = None) -> Array:
-    """How many elements the queue holds, as an int32."""
+    """How many elements the queue holds, as an int32.
+
+    Gradient: None.
+    """
     _expect(handle, QueueState)
     return jnp.asarray(handle.size)
 
@@ -276,6 +298,8 @@ def Stack(elem_type: DTypeLike, shape: Ints, capacity: Ints, name: str | None = 
     """An empty last-in, first-out stack with room for `capacity` arrays of one dtype and shape.
 
     The stack is an immutable pytree: each op returns the new one, and it can be a loop's carry.
+
+    Gradient: None.
     """
     dtype = dtypes.attribute("elem_type", elem_type, ANY)
     return _empty(StackState, [dtype], [checks.integers("shape", shape, least=0)], capacity)
@@ -283,7 +307,10 @@ def Stack(elem_type: DTypeLike, shape: Ints, capacity: Ints, name: str | None = 
 
 @op
 def StackPush(handle: StackState, elem: Tensor, name: str | None = None) -> StackState:
-    """The stack with `elem` on top. It must be open, and not full."""
+    """The stack with `elem` on top. It must be open, and not full.
+
+    Gradient: None.
+    """
     _expect(handle, StackState)
     return _add(handle, {"elem": elem}, many=False)
 
@@ -292,7 +319,10 @@ def StackPush(handle: StackState, elem: Tensor, name: str | None = None) -> Stac
 def StackPop(
     handle: StackState, elem_type: DTypeLike | None = None, name: str | None = None
 ) -> Popped:
-    """The stack without its top, and that `elem`. It must be open, and not empty."""
+    """The stack without its top, and that `elem`. It must be open, and not empty.
+
+    Gradient: None.
+    """
     _expect(handle, StackState)
     _expect_dtype("elem_type", elem_type, handle.buffers[0])
     _expect_open(handle)
@@ -302,7 +332,10 @@ def StackPop(
 
 @op
 def StackClose(handle: StackState, name: str | None = None) -> StackState:
-    """The stack, closed: it can be neither pushed nor popped."""
+    """The stack, closed: it can be neither pushed nor popped.
+
+    Gradient: None.
+    """
     _expect(handle, StackState)
     return _closed(handle)
 
@@ -314,13 +347,19 @@ def _expect_live(handle: SessionHandle) -> None:
 
 @op
 def GetSessionHandle(value: Tensor, name: str | None = None) -> SessionHandle:
-    """A handle from which `GetSessionTensor` reads `value`. It is a pytree that holds the value."""
+    """A handle from which `GetSessionTensor` reads `value`. It is a pytree that holds the value.
+
+    Gradient: None.
+    """
     return SessionHandle(lax.stop_gradient(*operands(ANY, value=value)), jnp.bool_(False))
 
 
 @op
 def GetSessionHandleV2(value: Tensor, name: str | None = None) -> SessionHandle:
-    """`GetSessionHandle`."""
+    """`GetSessionHandle`.
+
+    Gradient: None.
+    """
     return GetSessionHandle(value)
 
 
@@ -328,7 +367,10 @@ def GetSessionHandleV2(value: Tensor, name: str | None = None) -> SessionHandle:
 def GetSessionTensor(
     handle: SessionHandle, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Array:
-    """The value that `handle` was made from. The handle must not be deleted."""
+    """The value that `handle` was made from. The handle must not be deleted.
+
+    Gradient: None.
+    """
     _expect_live(handle)
     _expect_dtype("dtype", dtype, handle.value)
     value = lax.stop_gradient(handle.value)
@@ -337,6 +379,9 @@ def GetSessionTensor(
 
 @op
 def DeleteSessionTensor(handle: SessionHandle, name: str | None = None) -> SessionHandle:
-    """The handle, deleted: it can be neither read nor deleted again."""
+    """The handle, deleted: it can be neither read nor deleted again.
+
+    Gradient: None.
+    """
     _expect_live(handle)
     return replace(handle, deleted=jnp.ones_like(handle.deleted))

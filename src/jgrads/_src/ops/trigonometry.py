@@ -19,10 +19,42 @@ Cos: Unary
 Cosh: Unary
 Tanh: Unary
 
-Sin = unary("Sin", elementary.sin, dx=lambda x: Cos(x), doc="The sine of x, in radians.")
-Cos = unary("Cos", elementary.cos, dx=lambda x: -Sin(x), doc="The cosine of x, in radians.")
-Sinh = unary("Sinh", elementary.sinh, dx=lambda x: Cosh(x), doc="(eˣ − e⁻ˣ) / 2.")
-Cosh = unary("Cosh", elementary.cosh, dx=lambda x: Sinh(x), doc="(eˣ + e⁻ˣ) / 2.")
+Sin = unary(
+    "Sin",
+    elementary.sin,
+    dx=lambda x: Cos(x),
+    doc="""The sine of x, in radians.
+
+    Gradient: g·cos(x).
+    """,
+)
+Cos = unary(
+    "Cos",
+    elementary.cos,
+    dx=lambda x: -Sin(x),
+    doc="""The cosine of x, in radians.
+
+    Gradient: −g·sin(x).
+    """,
+)
+Sinh = unary(
+    "Sinh",
+    elementary.sinh,
+    dx=lambda x: Cosh(x),
+    doc="""(eˣ − e⁻ˣ) / 2.
+
+    Gradient: g·cosh(x).
+    """,
+)
+Cosh = unary(
+    "Cosh",
+    elementary.cosh,
+    dx=lambda x: Sinh(x),
+    doc="""(eˣ + e⁻ˣ) / 2.
+
+    Gradient: g·sinh(x).
+    """,
+)
 
 _sech_squared: Derivative = elementwise(
     elementary.sech_squared, lambda x: -2 * Tanh(x) * _sech_squared(x)
@@ -34,18 +66,32 @@ def _tan_slope(x: jax.Array) -> jax.Array:
     return _sech_squared(swap(x)).conj() if jnp.iscomplexobj(x) else 1 + jnp.square(jnp.tan(x))
 
 
-Tan = unary("Tan", elementary.tan, dx=_tan_slope, doc="The tangent of x, in radians.")
+Tan = unary(
+    "Tan",
+    elementary.tan,
+    dx=_tan_slope,
+    doc="""The tangent of x, in radians.
+
+    Gradient: g / cos²(x).
+    """,
+)
 Tanh = unary(
     "Tanh",
     elementary.tanh,
     dx=_sech_squared,
-    doc="sinh(x) / cosh(x). The derivative stays accurate where the value has rounded to ±1.",
+    doc="""sinh(x) / cosh(x).
+
+    Gradient: g / cosh²(x), which stays accurate where the value has rounded to ±1.
+    """,
 )
 Sigmoid = unary(
     "Sigmoid",
     elementary.sigmoid,
     dx=lambda x: _sech_squared(x / 2) / 4,
-    doc="1 / (1 + e⁻ˣ). The derivative stays accurate where the value has rounded to 1.",
+    doc="""1 / (1 + e⁻ˣ).
+
+    Gradient: g / (4·cosh²(x / 2)), which stays accurate where the value has rounded to 1.
+    """,
 )
 
 
@@ -89,16 +135,21 @@ Asin = unary(
     "Asin",
     elementary.asin,
     dx=_inverse_slope(_asin_slope, factor=1, power=3),
-    doc="""The inverse sine, in [−π/2, π/2]. The derivative at ±1 is inf.
+    doc="""The inverse sine, in [−π/2, π/2].
 
     Beyond ±1 a real x gives NaN. A complex one lies on a cut, and the sign of Im x picks the side.
+
+    Gradient: g / √(1 − x²). The derivative at ±1 is inf.
     """,
 )
 Acos = unary(
     "Acos",
     elementary.acos,
     dx=_inverse_slope(lambda x: -_asin_slope(x), factor=1, power=3),
-    doc="The inverse cosine, in [0, π], with the cuts of `Asin`. The derivative at ±1 is −inf.",
+    doc="""The inverse cosine, in [0, π], with the cuts of `Asin`.
+
+    Gradient: −g / √(1 − x²). The derivative at ±1 is −inf.
+    """,
 )
 Atan = unary(
     "Atan",
@@ -107,21 +158,28 @@ Atan = unary(
     doc="""The inverse tangent, in [−π/2, π/2].
 
     The cuts lie on the imaginary axis beyond ±i, where the sign of Re x picks the side.
+
+    Gradient: g / (1 + x²).
     """,
 )
 Asinh = unary(
     "Asinh",
     elementary.asinh,
     dx=_inverse_slope(_asinh_slope, factor=-1, power=3),
-    doc="The inverse hyperbolic sine, log(x + √(x² + 1)), with the cuts of `Atan`.",
+    doc="""The inverse hyperbolic sine, log(x + √(x² + 1)), with the cuts of `Atan`.
+
+    Gradient: g / √(x² + 1).
+    """,
 )
 Acosh = unary(
     "Acosh",
     elementary.acosh,
     dx=_inverse_slope(_acosh_slope, factor=-1, power=3),
-    doc="""The inverse hyperbolic cosine, log(x + √(x − 1)·√(x + 1)). The derivative at 1 is inf.
+    doc="""The inverse hyperbolic cosine, log(x + √(x − 1)·√(x + 1)).
 
     Below 1 a real x gives NaN. A complex one is on the cut, and the sign of Im x picks the side.
+
+    Gradient: g / (√(x − 1)·√(x + 1)). The derivative at 1 is inf.
     """,
 )
 Atanh = unary(
@@ -130,6 +188,7 @@ Atanh = unary(
     dx=_inverse_slope(_atanh_slope, factor=2, power=2),
     doc="""The inverse hyperbolic tangent, ½·log((1 + x) / (1 − x)), with the cuts of `Asin`.
 
-    The derivative is 1 / (1 − x²): inf at ±1, and finite beyond them, where a real x gives NaN.
+    Gradient: g / (1 − x²). The derivative is inf at ±1, and finite beyond them, where a real x
+    gives NaN.
     """,
 )

@@ -24,9 +24,23 @@ Abs = unary(
     _absolute,
     dx=jnp.sign,
     dtypes=REAL,
-    doc="|x|. The derivative at 0 is 0. For complex numbers there is `ComplexAbs`.",
+    doc="""|x|. For complex numbers there is `ComplexAbs`.
+
+    Gradient: g·sign(x).
+
+    Kinks: The derivative at 0 is 0.
+    """,
 )
-Neg = unary("Neg", jnp.negative, dx=-1, dtypes=NUMBER, doc="−x.")
+Neg = unary(
+    "Neg",
+    jnp.negative,
+    dx=-1,
+    dtypes=NUMBER,
+    doc="""−x.
+
+    Gradient: −g.
+    """,
+)
 
 _sign = elementwise(jnp.sign, None)
 
@@ -35,31 +49,53 @@ _sign = elementwise(jnp.sign, None)
 def Sign(x: Tensor, name: str | None = None) -> jax.Array:
     """x / |x|, and 0 at 0. NaN stays NaN.
 
-    The gradient is 0 for real x. A complex sign turns with x and has its true gradient, or 0 at 0.
+    Gradient: 0 for real x. A complex sign turns with x, and has its true gradient.
+
+    Kinks: The derivative at 0 is 0.
     """
     (x,) = operands(NUMBER, x=x)
     return direction(x) if COMPLEX.allows(x.dtype) else _sign(x)
 
 
 Floor = unary(
-    "Floor", jnp.floor, dx=None, dtypes=FLOAT, doc="The greatest integer ≤ x. The gradient is 0."
+    "Floor",
+    jnp.floor,
+    dx=None,
+    dtypes=FLOAT,
+    doc="""The greatest integer ≤ x.
+
+    Gradient: 0, at the jumps too.
+    """,
 )
 Ceil = unary(
-    "Ceil", jnp.ceil, dx=None, dtypes=FLOAT, doc="The least integer ≥ x. The gradient is 0."
+    "Ceil",
+    jnp.ceil,
+    dx=None,
+    dtypes=FLOAT,
+    doc="""The least integer ≥ x.
+
+    Gradient: 0, at the jumps too.
+    """,
 )
 Rint = unary(
     "Rint",
     jnp.round,
     dx=None,
     dtypes=FLOAT,
-    doc="The nearest integer, and the even one at a half. The gradient is 0.",
+    doc="""The nearest integer, and the even one at a half.
+
+    Gradient: 0, at the jumps too.
+    """,
 )
 Round = unary(
     "Round",
     functools.partial(elementary.by_parts, jnp.round),
     dx=None,
     dtypes=NUMBER,
-    doc="The nearest integer, and the even one at a half, in each part. The gradient is 0.",
+    doc="""The nearest integer, and the even one at a half, in each part.
+
+    Gradient: 0, at the jumps too.
+    """,
 )
 
 
@@ -70,13 +106,25 @@ def _reciprocal_op(name: str) -> Unary:
         dx=lambda x: -Square(Reciprocal(x)),
         dtypes=NUMBER,
         integers=NONZERO,
-        doc="1 / x. The derivative at 0 is −inf. Integers truncate, and an integer 0 is an error.",
+        doc="""1 / x. Integers truncate, and an integer 0 is an error.
+
+        Gradient: −g / x². The derivative at 0 is −inf.
+        """,
     )
 
 
 Inv = _reciprocal_op("Inv")
 Reciprocal = _reciprocal_op("Reciprocal")
-Square = unary("Square", jnp.square, dx=lambda x: x + x, dtypes=NUMBER, doc="x².")
+Square = unary(
+    "Square",
+    jnp.square,
+    dx=lambda x: x + x,
+    dtypes=NUMBER,
+    doc="""x².
+
+    Gradient: 2x·g.
+    """,
+)
 
 
 def _rsqrt_slope(x: jax.Array) -> jax.Array:
@@ -88,32 +136,58 @@ Sqrt = unary(
     "Sqrt",
     elementary.sqrt,
     dx=lambda x: 0.5 * Rsqrt(x),
-    doc="""√x. The derivative at 0 is inf, and both are NaN for real x < 0.
+    doc="""√x, which is NaN for real x < 0.
 
     The complex root has its cut on the negative axis, where the sign of Im x picks the side.
+
+    Gradient: g / (2√x). The derivative is inf at 0, and NaN for real x < 0.
     """,
 )
 Rsqrt = unary(
     "Rsqrt",
     lax.rsqrt,
     dx=_rsqrt_slope,
-    doc="1 / √x, with the cut of `Sqrt`. The derivative at 0 is −inf, and NaN for real x < 0.",
+    doc="""1 / √x, with the cut of `Sqrt`.
+
+    Gradient: −g / (2x√x). The derivative is −inf at 0, and NaN for real x < 0.
+    """,
 )
 
-Exp = unary("Exp", jnp.exp, dx=jnp.exp, doc="eˣ.")
-Expm1 = unary("Expm1", jnp.expm1, dx=jnp.exp, doc="eˣ − 1, accurate near 0.")
+Exp = unary(
+    "Exp",
+    jnp.exp,
+    dx=jnp.exp,
+    doc="""eˣ.
+
+    Gradient: g·eˣ.
+    """,
+)
+Expm1 = unary(
+    "Expm1",
+    jnp.expm1,
+    dx=jnp.exp,
+    doc="""eˣ − 1, accurate near 0.
+
+    Gradient: g·eˣ.
+    """,
+)
 Log = unary(
     "Log",
     jnp.log,
     dx=Reciprocal,
-    doc="""The natural logarithm. The derivative is 1 / x, even where real x < 0 gives NaN.
+    doc="""The natural logarithm.
 
     The complex logarithm has its cut on the negative axis, where the sign of Im x picks the side.
+
+    Gradient: g / x, even where real x < 0 gives NaN.
     """,
 )
 Log1p = unary(
     "Log1p",
     elementary.log1p,
     dx=lambda x: Reciprocal(1 + x),
-    doc="log(1 + x), accurate near 0. The derivative is 1 / (1 + x), even where real x < −1.",
+    doc="""log(1 + x), accurate near 0.
+
+    Gradient: g / (1 + x), even where real x < −1 gives NaN.
+    """,
 )

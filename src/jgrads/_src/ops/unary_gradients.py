@@ -51,7 +51,7 @@ def _reciprocal_gradient_op(name: str) -> Gradient:
         name,
         lambda y, dy: -dy * y * y,
         by_y=lambda y, dy: -2 * dy * y,
-        doc="−dy · y²: the gradient of y = 1 / x.",
+        doc="−dy · y²: the gradient of y = 1 / x.\n\nGradient: ∂y = −2·g·dy·y and ∂dy = −g·y².",
     )
 
 
@@ -61,23 +61,26 @@ SqrtGrad = _gradient_op(
     "SqrtGrad",
     lambda y, dy: divide(dy / 2, y),
     by_y=lambda y, dy: divide(divide(-dy / 2, y), y),
-    doc="dy / (2y): the gradient of y = √x.",
+    doc="dy / (2y): the gradient of y = √x.\n\nGradient: ∂y = −g·dy / (2y²) and ∂dy = g / (2y).",
 )
 RsqrtGrad = _gradient_op(
     "RsqrtGrad",
     lambda y, dy: -0.5 * dy * y * y * y,
     by_y=lambda y, dy: -1.5 * dy * y * y,
-    doc="−dy · y³ / 2: the gradient of y = 1 / √x.",
+    doc="−dy · y³ / 2: the gradient of y = 1 / √x.\n\n"
+    "Gradient: ∂y = −3·g·dy·y² / 2 and ∂dy = −g·y³ / 2.",
 )
 TanhGrad = _gradient_op(
     "TanhGrad",
     lambda y, dy: dy * (1 - y) * (1 + y),
     by_y=lambda y, dy: -2 * dy * y,
-    doc="dy · (1 − y²): the gradient of y = tanh(x).",
+    doc="dy · (1 − y²): the gradient of y = tanh(x).\n\n"
+    "Gradient: ∂y = −2·g·dy·y and ∂dy = g·(1 − y²).",
 )
 SigmoidGrad = _gradient_op(
     "SigmoidGrad",
     lambda y, dy: dy * y * (1 - y),
     by_y=lambda y, dy: dy * (1 - 2 * y),
-    doc="dy · y · (1 − y): the gradient of y = 1 / (1 + e⁻ˣ).",
+    doc="dy · y · (1 − y): the gradient of y = 1 / (1 + e⁻ˣ).\n\n"
+    "Gradient: ∂y = g·dy·(1 − 2y) and ∂dy = g·y·(1 − y).",
 )
