@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import tensorflow as tf
 
-from jgrads import raw_ops
+from jgrads import math, nn, raw_ops
 from tests.case import normal
 from tests.cases import NAIVE
 
@@ -168,6 +168,8 @@ class Library:
     vjp: Callable
     ones_like: Callable
     where: Callable
+    nn: Any
+    math: Any
 
     def derivative(self, f, g=None):
         """The gradient of `f` as a function, for the cotangent `g` or else for ones."""
@@ -189,5 +191,9 @@ def _typed(x):
     return x if hasattr(x, "dtype") else np.asarray(x, np.float32)
 
 
-JGRADS = Library(raw_ops, lambda x: jnp.asarray(_typed(x)), jax_vjp, jnp.ones_like, jnp.where)
-TENSORFLOW = Library(tf.raw_ops, lambda x: tf.constant(_typed(x)), tf_vjp, tf.ones_like, tf.where)
+JGRADS = Library(
+    raw_ops, lambda x: jnp.asarray(_typed(x)), jax_vjp, jnp.ones_like, jnp.where, nn, math
+)
+TENSORFLOW = Library(
+    tf.raw_ops, lambda x: tf.constant(_typed(x)), tf_vjp, tf.ones_like, tf.where, tf.nn, tf.math
+)

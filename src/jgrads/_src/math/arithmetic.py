@@ -32,7 +32,8 @@ def divide(x: Tensor, y: Tensor, name: str | None = None) -> Array:
     >>> math.divide([1, 3], 2).tolist()
     [0.5, 1.5]
     """
-    return raw_ops.RealDiv(*map(as_inexact, operands(NUMBER, x=x, y=y)))
+    x, y = map(as_inexact, operands(NUMBER, x=x, y=y))
+    return raw_ops.RealDiv(x, y)
 
 
 truediv = alias("math.truediv", divide)
@@ -41,13 +42,15 @@ truediv = alias("math.truediv", divide)
 @op
 def divide_no_nan(x: Tensor, y: Tensor, name: str | None = None) -> Array:
     """`divide`, but where y is 0 the result is 0, and so is every derivative."""
-    return raw_ops.DivNoNan(*map(as_inexact, operands(NUMBER, x=x, y=y)))
+    x, y = map(as_inexact, operands(NUMBER, x=x, y=y))
+    return raw_ops.DivNoNan(x, y)
 
 
 @op
 def reciprocal_no_nan(x: Tensor, name: str | None = None) -> Array:
     """1 / x, but at 0 the result is 0, and so is every derivative."""
-    return raw_ops.DivNoNan(1, *operands(INEXACT, x=x))
+    (x,) = operands(INEXACT, x=x)
+    return raw_ops.DivNoNan(1, x)
 
 
 @op

@@ -151,6 +151,6 @@ def confusion_matrix(
     ids.check_range("predictions", guess, count)
     dtype = dtypes.attribute("dtype", dtype, NUMBER)
     if weights is not None:
-        weights = raw_ops.Cast(*operands(ANY, weights=weights), DstT=dtype)
+        weights = raw_ops.Cast(operands(ANY, weights=weights)[0], dtype)
         checks.shape("weights", weights, true.shape, "that of `labels`")
     return _table(true, guess, (count, count), weights).astype(dtype)

@@ -25,7 +25,8 @@ def not_equal(x: Tensor, y: Tensor, name: str | None = None) -> Array:
 @op
 def logical_xor(x: Tensor, y: Tensor, name: str | None = "LogicalXor") -> Array:
     """Whether exactly one of x and y holds, with broadcasting."""
-    return raw_ops.NotEqual(*operands(BOOL, x=x, y=y))
+    x, y = operands(BOOL, x=x, y=y)
+    return raw_ops.NotEqual(x, y)
 
 
 @op
@@ -49,12 +50,12 @@ def is_finite(x: Tensor, name: str | None = None) -> Array:
 @op
 def is_non_decreasing(x: Tensor, name: str | None = None) -> Array:
     """Whether each element, in row-major order, is at least the one before it."""
-    flat = jnp.ravel(*operands(REAL, x=x))
+    flat = operands(REAL, x=x)[0].ravel()
     return (flat[1:] >= flat[:-1]).all()
 
 
 @op
 def is_strictly_increasing(x: Tensor, name: str | None = None) -> Array:
     """Whether each element, in row-major order, exceeds the one before it."""
-    flat = jnp.ravel(*operands(REAL, x=x))
+    flat = operands(REAL, x=x)[0].ravel()
     return (flat[1:] > flat[:-1]).all()

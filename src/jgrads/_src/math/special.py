@@ -9,8 +9,9 @@ from jgrads import raw_ops
 from jgrads._src import checks
 from jgrads._src.checks import op
 from jgrads._src.dtypes import FLOAT, Tensor, operands, widen
+from jgrads._src.elementwise import elementwise
 from jgrads._src.kernels.special import gamma
-from jgrads._src.kernels.special.numerics import log_ratio, ratio
+from jgrads._src.kernels.special.numerics import log_ratio, ratio, slope
 
 Array = jax.Array
 
@@ -50,7 +51,14 @@ def lbeta(x: Tensor, name: str | None = None) -> Array:
     return jnp.where(large, scaled, plain).astype(x.dtype)
 
 
-@jax.jit
+def _log_peak(x: Array) -> Array:
+    """x·log(x) − x − lgamma(x)."""
+    return jnp.log(gamma.peak(x))
+
+
+_remainder = elementwise(_log_peak, slope(_log_peak))
+
+
 def _scaled_lbeta(x: Array) -> Array:
     """`lbeta` of positive numbers, with the x·log(x) − x of each log-gamma cancelled by hand."""
     is_top = jax.nn.one_hot(x.argmax(-1), x.shape[-1], dtype=bool)
@@ -58,6 +66,6 @@ def _scaled_lbeta(x: Array) -> Array:
     top, rest = jnp.where(is_top, x, 0).sum(-1), others.sum(-1)
     total = (top + rest)[..., None]
     shares = (others * log_ratio(*jnp.broadcast_arrays(x, total))).sum(-1)
-    remainders = jnp.log(gamma.peak(jnp.concatenate([total, x], -1)))
+    remainders = _remainder(jnp.concatenate([total, x], -1))
     correction = remainders[..., 0] - remainders[..., 1:].sum(-1)
     return shares - top * jnp.log1p(ratio(rest, top)) + correction
