@@ -69,7 +69,7 @@ def test_signatures_are_tensorflows():
 
 def share(case):
     """How likely a quick run is to take `case`."""
-    return 0.75 if case in FIRST else 0.25 if case in COMPOSED else 0.1
+    return 0.5 if case in FIRST else 0.2 if case in COMPOSED else 0.1
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,18 @@ def test_masked_rows_get_no_gradient(name):
     np.testing.assert_array_equal(dx[1:], 0)
 
 
+def test_batch_normalization_ignores_masked_samples_and_channels():
+    x, variance = f32([[3, 3], [nan, inf]]), f32([4, 0])
+
+    def first(*inputs):
+        return nn.batch_normalization(*inputs, 0)[0, 0]
+
+    ones = np.ones(2, np.float32)
+    dx, *others = quick_jit(jax.grad(first, range(5)))(x, ones, variance, ones, ones)
+    np.testing.assert_allclose(dx, [[0.5, 0], [0, 0]], 1e-6)
+    np.testing.assert_allclose(others, [[-0.5, 0], [-0.125, 0], [1, 0], [1, 0]], 1e-6)
+
+
 def test_std_of_equal_samples_is_flat_at_every_order():
     x = np.full(7, 0.1, np.float32)
     functions = (math.reduce_std, jax.grad(math.reduce_std), jax.hessian(math.reduce_std))
@@ -249,3 +261,8 @@ def test_an_op_inside_with_space_to_batch_keeps_its_name():
         nn.with_space_to_batch(
             normal(1, 4, 1), [1], "VALID", lambda x, n, p: nn.max_pool1d(x, 9, 1, p)
         )
+
+
+def test_a_renamed_op_reports_a_wrong_keyword_under_its_new_name():
+    with pytest.raises(TypeError, match=r"^relu\(\) got an unexpected keyword"):
+        nn.relu(x=1.0)

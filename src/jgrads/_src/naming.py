@@ -24,7 +24,12 @@ def reported_as(title: str) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            return titled(functools.partial(function, *args, **kwargs))
+            try:
+                return titled(functools.partial(function, *args, **kwargs))
+            except TypeError as error:
+                if str(error).startswith(called := f"{function.__name__}()"):  # Python's own
+                    error.args = (str(error).replace(called, f"{title}()", 1),)
+                raise
 
         return cast(F, wrapper)
 

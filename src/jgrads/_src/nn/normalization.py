@@ -9,13 +9,16 @@ from jax import lax
 
 from jgrads import raw_ops
 from jgrads._src import checks
+from jgrads._src.chain import times
 from jgrads._src.checks import Ints, op
 from jgrads._src.dtypes import ANY, FLOAT, INTEGER, REAL, Tensor, accumulator, operands, widen
 from jgrads._src.elementwise import broadcastable
+from jgrads._src.kernels.backend import careful_if
 from jgrads._src.math import spread
 from jgrads._src.math.reductions import Axes, reduced_axes
 from jgrads._src.naming import alias, renaming
-from jgrads._src.ops.batch_norm import normalize
+from jgrads._src.op import differentiable
+from jgrads._src.shapes import sum_to
 
 Array = jax.Array
 
@@ -146,26 +149,40 @@ def batch_normalization(
         "variance_epsilon": variance_epsilon,
     }
     arrays = {name: operands(FLOAT, **{name: value})[0] for name, value in given.items()}
-    checks.broadcast(x=x, **arrays)
+    shape = checks.broadcast(x=x, **arrays)
     scale, offset, mean, variance, epsilon = (
         v.astype(accumulator(x.dtype)) for v in arrays.values()
     )
-    vectors = (scale, offset, mean, raw_ops.AddV2(variance, epsilon))
-    axis = _channel_axis(x, vectors)
-    if axis is not None:
-        flat = (jnp.broadcast_to(v.ravel(), x.shape[axis]) for v in vectors)
-        return normalize(x, *flat, epsilon=0.0, axis=axis)
-    gain = raw_ops.Mul(scale, raw_ops.Rsqrt(vectors[-1]))
-    return raw_ops.AddV2(raw_ops.Mul(raw_ops.Sub(widen(x), mean), gain), offset).astype(x.dtype)
+    gain = raw_ops.Mul(scale, raw_ops.Rsqrt(raw_ops.AddV2(variance, epsilon)))
+    return _affine(jnp.broadcast_to(x, shape), *jnp.broadcast_arrays(mean, gain, offset))
 
 
-def _channel_axis(x: Array, vectors: tuple[Array, ...]) -> int | None:
-    """The one axis of `x` along which `vectors` vary, if the fused kernel can take them."""
-    shape = jnp.broadcast_shapes(*(v.shape for v in vectors))
-    varying = [axis - len(shape) for axis, n in enumerate(shape) if n != 1]
-    if len(varying) != 1 or jnp.broadcast_shapes(shape, x.shape) != x.shape:
-        return None
-    return x.ndim + varying[0]
+# x − mean is spelled apart in the two passes, for the reason that `kernels/batch_norm.py` gives.
+@differentiable
+def _affine(x: Array, mean: Array, gain: Array, offset: Array) -> Array:
+    shift, gain, offset = (jnp.broadcast_to(v, x.shape) for v in (-mean, gain, offset))
+    return ((widen(x) + shift) * gain + offset).astype(x.dtype)
+
+
+@_affine.gradient
+def _affine_gradient(
+    g: Array, _y: Any, x: Array, mean: Array, gain: Array, _offset: Any
+) -> tuple[Any, ...]:
+    g = widen(g)
+    d_offset = sum_to(g, gain.shape)
+
+    def centred() -> Array:
+        return widen(x) - jnp.broadcast_to(lax.optimization_barrier(mean), x.shape)
+
+    def d_gain() -> Array:
+        plain = sum_to(g * centred(), gain.shape)
+        return careful_if(
+            ~jnp.isfinite(plain).all(),
+            lambda: sum_to(times(g, centred()), gain.shape),
+            lambda: plain,
+        )
+
+    return lambda: times(g, gain), lambda: -times(d_offset, gain), d_gain, d_offset
 
 
 @op

@@ -241,7 +241,7 @@ def pool(
     steps, rates = spatial("strides", strides, n), spatial("dilations", dilations, n)
     if max(rates) == 1:
         return _pool(kind, n, input, size, steps, padding, layout.name)
-    if padding != "VALID":
+    if split_padding(padding, layout.rank)[0] != "VALID":
         raise checks.value_error("padding", "be 'VALID' with `dilations` above 1", repr(padding))
     if max(steps) > 1:
         raise checks.value_error("strides", "be 1 with `dilations` above 1", strides)
