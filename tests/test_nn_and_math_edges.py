@@ -9,7 +9,7 @@ from jax.experimental import checkify
 
 from jgrads import math, nn
 from tests.case import f32, normal
-from tests.harness import quick_jit
+from tests.harness import assert_close, quick_jit
 
 inf, nan = np.inf, np.nan
 
@@ -239,6 +239,27 @@ def test_a_fractional_pool_takes_a_traced_key():
     a, b = pool(jax.random.key(0)), pool(jax.random.key(1))
     assert a.output.shape == (1, 13, 4, 1)
     assert (a.row_pooling_sequence != b.row_pooling_sequence).any()
+
+
+@pytest.mark.sample(0.25)
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(
+    "filters", [(3, 1, 32), (70, 1, 64), (70, 32, 2), (3, 32, 2), (3, 32, 64), (3, 8, 4)], ids=str
+)
+def test_conv1d_on_every_kernel(filters, stride):
+    """Short and long windows: depthwise, dense and grouped."""
+    x, w = normal(2, 75, 32), normal(*filters)
+
+    def plain(x, w):
+        formats, groups = ("NWC", "WIO", "NWC"), 32 // filters[1]
+        return jax.lax.conv_general_dilated(x, w, [stride], "SAME", None, None, formats, groups)
+
+    def run(conv, x, w):
+        y, pullback = jax.vjp(conv, x, w)
+        return y, pullback(normal(*y.shape, seed=1))
+
+    convs = (lambda x, w: nn.conv1d(x, w, stride, "SAME"), plain)
+    assert_close(*quick_jit(lambda x, w: [run(conv, x, w) for conv in convs])(x, w))
 
 
 def test_a_dilated_depthwise_convolution_may_stride():
