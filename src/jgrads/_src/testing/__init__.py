@@ -1,0 +1,1 @@
+"""The code behind `jgrads.testing`. It knows no op."""
