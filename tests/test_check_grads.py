@@ -263,6 +263,25 @@ def test_programs_replay_in_double_precision(name):
         np.testing.assert_allclose(got, expected, 1e-2, 1e-2)
 
 
+@pytest.mark.sample(0.25)
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+def test_a_model_of_ops(dtype):
+    """The bias before the batch norm has a gradient that is nothing but rounding error."""
+    images, ones = normal(4, 6, 6, 2, dtype=dtype), np.ones(8, np.float32)
+
+    def loss(params, change=lambda w: w):
+        x = ops.Conv2D(images, change(params["filter"]), [1, 1, 1, 1], "SAME")
+        x = ops.FusedBatchNormV3(ops.BiasAdd(x, params["bias"]), ones, ones, [], []).y
+        x = ops.MaxPool(ops.Relu6(x), [1, 2, 2, 1], [1, 2, 2, 1], "VALID")
+        logits = ops.Mean(x, [1, 2])
+        return ops.SparseSoftmaxCrossEntropyWithLogits(logits, [0, 7, 3, 3]).loss.mean()
+
+    params = {"filter": normal(3, 3, 2, 8, dtype=dtype), "bias": normal(8, dtype=dtype)}
+    check_grads(loss, (params,), probes=32)
+    error = failure(loss, (params, off_at((1, 1, 0, 3), -1)), probes=32)
+    assert (error.argument, error.index) == ("params['filter']", (1, 1, 0, 3))
+
+
 def test_empty_arrays():
     check_grads(lambda x, y: (x * y, y), (normal(0, 2), normal(2)), 2)
 
