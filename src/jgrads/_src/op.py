@@ -21,6 +21,7 @@ passes `g` only to plain JAX code, to `chain` and to `transparent` ops.
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -85,7 +86,7 @@ class Differentiable(Generic[P, R]):
         @nested()
         def primal(static: Static, *xs: jax.Array) -> Any:
             y = forward(*xs, **dict(static))  # type: ignore[call-arg, arg-type]
-            return _vary_with(y, xs)
+            return _vary_with(_batch_together(y, xs), xs)
 
         primal.__name__ = primal.__qualname__ = forward.__name__.lstrip("_")
         if transparent:
@@ -176,6 +177,19 @@ def vary_together(xs: Sequence[Any]) -> list[Any]:
 def _vary_with(results: Any, xs: Sequence[Any]) -> Any:
     """Under `shard_map`, a result that is constant or empty must still vary as `xs` do."""
     return jax.tree.map(lambda y: vary_together([y, *xs[:1]])[0], results)
+
+
+def _batch_together(y: Any, xs: Sequence[jax.Array]) -> Any:
+    """Under `vmap`, maps all outputs if any input is mapped. XLA compiles this to nothing.
+
+    The cotangent of an output that is not mapped arrives summed over the batch. A rule would add it
+    to every example's, and so count it once for each.
+    """
+    if not isinstance(y, tuple) or len(xs) < 2:
+        return y
+    nothing = [jax.lax.slice(x[None], (0,) * (x.ndim + 1), (0,) * (x.ndim + 1)) for x in xs]
+    mapped = functools.reduce(operator.or_, ((v != v).any() for v in nothing))
+    return jax.tree.map(lambda v: jax.lax.select(mapped, v, v), y)
 
 
 def _is_zero(value: Any) -> bool:
