@@ -27,4 +27,15 @@ def careful_if(needed: jax.Array, careful: Callable[[], Any], fast: Callable[[],
 
     The CPU branches on `needed`. An accelerator would have to wait for it, and is always careful.
     """
-    return on_cpu(lambda: jax.lax.cond(needed, careful, fast), careful)
+    return on_cpu(lambda: jax.lax.cond(_for_any_example(needed), careful, fast), careful)
+
+
+@jax.custom_batching.custom_vmap
+def _for_any_example(needed: jax.Array) -> jax.Array:
+    """One answer for a whole `vmap`. A mapped `cond` runs both branches, and has no transpose."""
+    return needed
+
+
+@_for_any_example.def_vmap
+def _for_any_example_mapped(_size: int, _mapped: Any, needed: jax.Array) -> tuple[jax.Array, bool]:
+    return _for_any_example(needed.any()), False
