@@ -55,7 +55,7 @@ def DivNoNan(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     Gradient: ∂x = g / y and ∂y = −g·x / y². Where y is 0, every derivative is 0.
     """
     x, y = broadcastable(INEXACT, x=x, y=y)
-    return jnp.where(y == 0, 0, Div(x, y))
+    return _divide_unless(y == 0, x, y)
 
 
 @op
@@ -67,7 +67,12 @@ def Xdivy(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     """
     x, y = broadcastable(INEXACT, x=x, y=y)
     x_zero, y_invalid = jnp.broadcast_arrays(x == 0, (y == 0) | (y != y))
-    return jnp.where(x_zero & y_invalid, 0, Div(x, y))
+    return _divide_unless(x_zero & y_invalid, x, y)
+
+
+def _divide_unless(skipped: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    """0 where `skipped`. It forms no NaN there, which `jax_debug_nans` would report."""
+    return jnp.where(skipped, 0, Div(x, jnp.where(skipped, 1, y)))
 
 
 @op
