@@ -15,7 +15,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jgrads import raw_ops
-from tests.case import f32
+from tests.case import f32, normal
 from tests.cases import CASES, FIRST_CASES, ids
 from tests.harness import ORDERS, Probe, assert_close, cast, is_inexact, jax_vjp, quick_jit
 
@@ -100,7 +100,7 @@ def test_types_on_explicit_axes_under_strict_promotion_with_x64_on(case):
     leaves = [
         jax.ShapeDtypeStruct(
             x.shape,
-            x.dtype,
+            np.int64 if x.dtype == np.int32 else x.dtype,
             sharding=NamedSharding(explicit, P("data") if flag and x.ndim else P()),
         )
         for x, flag in zip(jax.tree.leaves(case.inputs), splits(case)[0], strict=True)
@@ -214,10 +214,48 @@ def test_float16(probe):
 @pytest.mark.sample(0.04)
 def test_no_false_alarm_under_debug_nans(probe):
     """Eagerly, where JAX also looks at residuals, and at all that passes between two kernels."""
-    expected = probe.naive(*probe.arguments)
+    arguments = jax.tree.map(lambda x: np.where(x == x, x, np.ones_like(x)), probe.arguments)
+    expected = probe.naive(*arguments)
     assert not any(np.isnan(y).any() for y in jax.tree.leaves(expected))
     with jax.debug_nans(True):
-        assert_orders(probe.jgrads(*jax.device_put(probe.arguments)), expected)
+        assert_orders(probe.jgrads(*jax.device_put(arguments)), expected)
+
+
+def test_vmap_of_a_product_whose_batch_ends_up_in_the_middle():
+    """With as many examples as rows, a mix-up of the two would raise no error."""
+    a, bs = normal(2, 3), normal(2, 3, 4)
+
+    def gradient(product):
+        return jax.grad(lambda a: jnp.sin(jax.vmap(product, (None, 0))(a, bs)[0]).sum())(a)
+
+    assert_close(gradient(raw_ops.MatMul), gradient(jnp.matmul))
+
+
+def test_vmap_counts_an_output_that_is_not_mapped_once():
+    def mean_of_means(x):
+        def one(scale):
+            out = raw_ops.FusedBatchNormV3(x, scale, jnp.zeros(1), [], [])
+            return out.y.sum() + out.batch_mean[0]
+
+        return jax.vmap(one)(jnp.ones((3, 1))).mean()
+
+    assert_close(quick_jit(jax.grad(mean_of_means))(normal(4, 1, 1, 1)).ravel(), f32([0.25] * 4))
+
+
+def test_grad_of_grad_of_vmap_with_one_example_masked():
+    def loss(softmax, x):
+        return (jax.vmap(softmax)(x)[0] ** 2).sum()
+
+    def second(softmax, x):
+        return quick_jit(jax.grad(lambda x: (jax.grad(loss, 1)(softmax, x)[0] ** 2).sum()))(x)[0]
+
+    x = f32([[1, 2, 4], [-np.inf] * 3])
+    assert_close(second(raw_ops.Softmax, x), second(jax.nn.softmax, x[:1]))
+
+
+def test_a_guarded_quotient_raises_no_alarm():
+    with jax.debug_nans(True):
+        assert raw_ops.DivNoNan(0.0, 0.0) == raw_ops.Xdivy(0.0, 0.0) == 0
 
 
 def masked_power(x):

@@ -44,13 +44,12 @@ def op(function: Callable[P, R]) -> Callable[P, R]:
         args += given[len(args) :]  # too many, which the call reports
         kwargs: Any = {k: defaults.get(k) if v is None else v for k, v in keywords.items()}
         name = args[position] if len(args) > position else kwargs.get("name")
-        outer = _running_op.get()
-        token = _running_op.set(outer or function.__name__)
+        token = _running_op.set(_running_op.get() or function.__name__)
         try:
             if name is not None and not isinstance(name, str):
                 raise type_error("name", "be a string or None", repr(name))
             with jax.named_scope(name) if name else nullcontext():
-                return function(*args, **kwargs) if outer else sharding.call(function, args, kwargs)
+                return sharding.call(function, args, kwargs)
         finally:
             _running_op.reset(token)
 
