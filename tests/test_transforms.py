@@ -218,7 +218,7 @@ def test_no_false_alarm_under_debug_nans(probe):
     expected = probe.naive(*arguments)
     assert not any(np.isnan(y).any() for y in jax.tree.leaves(expected))
     with jax.debug_nans(True):
-        assert_orders(probe.jgrads(*jax.device_put(arguments)), expected)
+        assert_orders(probe.jgrads(*jax.device_put(arguments), orders=2), expected)
 
 
 def test_vmap_of_a_product_whose_batch_ends_up_in_the_middle():

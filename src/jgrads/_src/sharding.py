@@ -24,8 +24,9 @@ def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """`function(*args, **kwargs)`, for any sharding of the arrays among them."""
     arrays = [x for x in jax.tree.leaves((args, kwargs)) if _is_explicit(x)]
     split = [t for t in map(jax.typeof, arrays) if any(t.sharding.spec)]
+    # A tracer may be split along an axis that `vmap` hides.
     if not split and not any(isinstance(x, jax.core.Tracer) for x in arrays):
-        return function(*args, **kwargs)  # a tracer may be split along an axis that `vmap` hides
+        return function(*args, **kwargs)
     mesh: AbstractMesh = jax.typeof(arrays[0]).sharding.mesh
     with use_abstract_mesh(
         mesh.update_axis_types(dict.fromkeys(mesh.explicit_axes, AxisType.Auto))
@@ -37,12 +38,11 @@ def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         outputs, structure = jax.tree.flatten(function(*free_args, **free_kwargs))
     with use_abstract_mesh(mesh):
         specs = _by_jax(lambda: function(*args, **kwargs)) if split else None
-        return structure.unflatten(
-            reshard(y, NamedSharding(mesh, specs[i] if specs else _by_shape(y, split)))
-            if isinstance(y, jax.Array)
-            else y
-            for i, y in enumerate(outputs)
-        )
+        for i, y in enumerate(outputs):
+            if isinstance(y, jax.Array):
+                spec = specs[i] if specs else _by_shape(y, split)
+                outputs[i] = reshard(y, NamedSharding(mesh, spec))
+    return jax.tree.unflatten(structure, outputs)
 
 
 def may_be_split(x: jax.Array) -> bool:
