@@ -1,4 +1,4 @@
-"""Every Python example in the docs, the docstrings and the notebooks runs, and every link leads on."""
+"""Every Python example in the docs, docstrings and notebooks runs, and every link resolves."""
 
 import doctest
 import importlib

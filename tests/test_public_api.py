@@ -8,7 +8,10 @@ from tests import public_api
 
 
 def test_names_and_signatures_are_as_recorded():
-    recorded, current = set(public_api.PATH.read_text("utf-8").splitlines()), set(public_api.lines())
+    recorded, current = (
+        set(public_api.PATH.read_text("utf-8").splitlines()),
+        set(public_api.lines()),
+    )
     assert not recorded - current, "these were changed or removed, which may break programs"
     assert not current - recorded, "run `python -m tests.public_api` to promise these"
 

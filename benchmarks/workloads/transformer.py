@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.workload import Inputs, Workload, normal
+from jgrads import nn, raw_ops
 
 BATCH, LENGTH, WIDTH, HEADS = 16, 128, 256, 4
 EPSILON = 1e-5
@@ -58,8 +59,6 @@ def graph_parts(ops: Any, gelu: Any, reshape: Any, transpose: Any) -> Parts:
 
 
 def on_jgrads(**inputs: Any) -> Any:
-    from jgrads import nn, raw_ops
-
     return block(graph_parts(raw_ops, nn.gelu, jnp.reshape, jnp.transpose), **inputs)
 
 

@@ -1,7 +1,11 @@
-"""TensorFlow's ops and gradients as pure JAX functions. The ops are in `jgrads.raw_ops`."""
+"""TensorFlow's ops and gradients as pure JAX functions.
 
-from jgrads import raw_ops
+`raw_ops`, `nn` and `math` mirror their namesakes in TensorFlow, and `testing` checks gradients and
+ports. The layers are imported apart, as `jgrads.flax`.
+"""
+
+from jgrads import math, nn, raw_ops, testing
 from jgrads._src.forward_mode import jacfwd, jvp
 
-__all__ = ["jacfwd", "jvp", "raw_ops"]
+__all__ = ["jacfwd", "jvp", "math", "nn", "raw_ops", "testing"]
 __version__ = "0.1.0"

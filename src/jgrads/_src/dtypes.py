@@ -114,6 +114,20 @@ def concrete_integers(argument: str, value: Tensor) -> np.ndarray:
     return np.zeros(empty.shape, empty.dtype)
 
 
+def random_key(key: Any) -> jax.Array:
+    """The argument `key`, a typed or a raw JAX key, as a typed one."""
+    got = f"{key.dtype}{list(key.shape)}" if isinstance(key, jax.Array | np.ndarray) else repr(key)
+    error = checks.type_error("key", "be a single key from `jax.random`", got)
+    if not (isinstance(key, jax.Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
+        try:
+            key = jax.random.wrap_key_data(key)
+        except (TypeError, ValueError):
+            raise error from None
+    if key.ndim:
+        raise error
+    return key
+
+
 def attribute(argument: str, value: DTypeLike, allowed: DTypes) -> np.dtype:
     """A dtype attribute. With x64 off, a 64-bit dtype silently becomes its 32-bit form."""
     try:

@@ -16,6 +16,7 @@ from jgrads._src.elementwise import elementwise
 from jgrads._src.kernels.elementary import bounded
 from jgrads._src.math.softmax import one_axis
 from jgrads._src.naming import alias, reported_as
+from jgrads._src.ops.activations import decay
 
 Array = jax.Array
 
@@ -51,11 +52,6 @@ def bias_add(
     if data_format is not None and not re.fullmatch("NC.*|N.*C", str(data_format)):
         raise checks.value_error("data_format", "be None, 'NC…' or 'N…C'", repr(data_format))
     return raw_ops.BiasAdd(value, bias, "NCHW" if str(data_format).startswith("NC") else "NHWC")
-
-
-def decay(x: Array) -> Array:
-    """exp(−|x|). It differentiates as eˣ at 0, so a formula that branches on x > 0 is smooth."""
-    return jnp.exp(jnp.where(x > 0, -x, x))
 
 
 def _logistic(u: Array) -> tuple[Array, Array]:

@@ -8,9 +8,8 @@ import numpy as np
 from jgrads import raw_ops
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, Tensor, operands, widen
+from jgrads._src.dtypes import FLOAT, Tensor, operands, random_key, widen
 from jgrads._src.math.arithmetic import filled
-from jgrads._src.ops.fractional_pool import _key
 
 Array = jax.Array
 
@@ -44,7 +43,7 @@ def dropout(
         return x
     if key is None:
         raise checks.value_error("key", "be given, such as `jax.random.key(0)`", None)
-    key = _key(key, deterministic=False, seed=0, seed2=0)
+    key = random_key(key)
     if seed is not None:
         key = jax.random.fold_in(key, np.uint32(checks.integer("seed", seed) % 2**32))
     # Half precision has too few values in [0, 1) to give the right rate.

@@ -15,7 +15,7 @@ from jgrads._src.math.arithmetic import as_inexact
 from jgrads._src.math.reductions import reduce_sum
 from jgrads._src.math.softmax import one_axis
 from jgrads._src.naming import alias, renaming, reported_as
-from jgrads._src.nn.activations import decay
+from jgrads._src.ops.activations import decay
 
 Array = jax.Array
 

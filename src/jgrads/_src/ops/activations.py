@@ -240,17 +240,17 @@ def SoftplusGrad(gradients: Tensor, features: Tensor, name: str | None = None) -
     return _softplus_grad(*_gradient_operands(FLOAT, gradients=gradients, features=features))
 
 
-def _decay(x: jax.Array) -> jax.Array:
+def decay(x: jax.Array) -> jax.Array:
     """exp(−|x|). It differentiates as eˣ at 0, so a formula that branches on x > 0 is smooth."""
     return jnp.exp(jnp.where(x > 0, -x, x))
 
 
 def _log1p_exp(x: jax.Array) -> jax.Array:
-    return jnp.where(x > 0, x, 0) + jnp.log1p(_decay(x))
+    return jnp.where(x > 0, x, 0) + jnp.log1p(decay(x))
 
 
 def _logistic(x: jax.Array) -> jax.Array:
-    return jnp.where(x > 0, 1, _decay(x)) / (1 + _decay(x))
+    return jnp.where(x > 0, 1, decay(x)) / (1 + decay(x))
 
 
 _softplus, _softplus_grad = elementwise(_log1p_exp, _logistic), _gradient_core(_logistic)

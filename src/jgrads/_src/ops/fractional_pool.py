@@ -11,7 +11,7 @@ import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands, widen
+from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands, random_key, widen
 from jgrads._src.kernels.fractional_pool import Regions
 from jgrads._src.op import differentiable, transparent
 
@@ -109,16 +109,7 @@ def _key(key: Array | None, deterministic: bool, seed: int, seed2: int) -> Array
         words = np.random.SeedSequence(np.array(seeds, "<i8").view("<u4")).generate_state(2)
         with jax.ensure_compile_time_eval():
             return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
-    got = f"{key.dtype}{list(key.shape)}" if isinstance(key, Array | np.ndarray) else repr(key)
-    error = checks.type_error("key", "be a single key from `jax.random`", got)
-    if not (isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
-        try:
-            key = jax.random.wrap_key_data(key)
-        except (TypeError, ValueError):
-            raise error from None
-    if key.ndim:
-        raise error
-    return key
+    return random_key(key)
 
 
 def _pool(

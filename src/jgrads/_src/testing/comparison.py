@@ -113,6 +113,7 @@ def compare(
     Returns:
         A `Comparison`, so that a test can say `assert compare(got, expected)`.
 
+    >>> from jgrads.testing import compare
     >>> result = compare({"a": 1.0, "b": 2.5}, {"a": 1.0, "b": 2.0}, verbose=False)
     >>> result.first.name
     'b'

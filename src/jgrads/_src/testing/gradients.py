@@ -78,6 +78,7 @@ def check_grads(
         GradientError: naming the argument, the worst index and both values.
 
     >>> import jax.numpy as jnp
+    >>> from jgrads.testing import check_grads
     >>> check_grads(lambda p, x: jnp.tanh(x @ p["w"]), ({"w": jnp.eye(2)}, jnp.ones((3, 2))), 2)
     """
     _check_arguments(fun, args, kwargs, reference, order=order, probes=probes)
