@@ -47,15 +47,18 @@ GRADIENTS = {
     "ReciprocalGrad": lambda y, dy: -dy * y.conj() ** 2,
     "SqrtGrad": lambda y, dy: dy / (2 * y.conj()),
     "RsqrtGrad": lambda y, dy: -dy * y.conj() ** 3 / 2,
-    "TanhGrad": lambda y, dy: dy * (1 - y.conj() ** 2),
-    "SigmoidGrad": lambda y, dy: dy * (y - y * y).conj(),
+    "TanhGrad": lambda y, dy: dy * (1 - y**2),
+    "SigmoidGrad": lambda y, dy: dy * (y - y * y),
 }
 NAIVE = {op: lambda x, f=f: f(x) for op, (f, _) in FUNCTIONS.items()} | GRADIENTS
 
 CASES = [
     *(Case(op, {"x": x}) for op, (_, x) in FUNCTIONS.items()),
     *(Case(op, {"y": NONZERO, "dy": UNIT}) for op in GRADIENTS),
-    Case("SqrtGrad", {op: normal(4, seed=op, dtype=np.complex64) for op in ("y", "dy")}),
+    *(
+        Case(op, {name: normal(4, seed=name, dtype=np.complex64) for name in ("y", "dy")})
+        for op in ("SqrtGrad", "TanhGrad", "SigmoidGrad")
+    ),
 ]
 
 BAD = [
@@ -131,8 +134,7 @@ KNOWN = [
         lambda lib: lib.grad(
             lambda y: lib.ops.TanhGrad(y=y, dy=np.complex64([1j])), np.complex64([1 + 2j])
         ),
-        [-4 + 2j],
-        tensorflow=[4 - 2j],
+        [4 - 2j],
     ),
     Known(
         "ReciprocalGrad(inf, 0)",

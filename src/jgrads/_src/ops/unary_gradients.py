@@ -29,7 +29,9 @@ def _zero_with_dy(formula: Formula) -> Formula:
     return masked
 
 
-def _gradient_op(name: str, formula: Formula, *, by_y: Formula, doc: str) -> Gradient:
+def _gradient_op(
+    name: str, formula: Formula, *, by_y: Formula, doc: str, conjugates: bool = True
+) -> Gradient:
     """The op `name(y, dy)`, from a `formula` that is linear in dy, and its derivative in y."""
     core = elementwise(
         _zero_with_dy(formula), _zero_with_dy(by_y), lambda y, dy: formula(y, jnp.ones_like(dy))
@@ -38,11 +40,10 @@ def _gradient_op(name: str, formula: Formula, *, by_y: Formula, doc: str) -> Gra
     def function(y: Tensor, dy: Tensor, name: str | None = None) -> jax.Array:
         y, dy = operands(INEXACT, y=y, dy=dy)
         checks.shape("dy", dy, y.shape, "that of `y`")
-        return core(y.conj(), dy)
+        return core(y.conj() if conjugates else y, dy)
 
-    notes = (
-        "It is 0 wherever dy is. A complex y is conjugated first, as in TensorFlow's convention."
-    )
+    treatment = "conjugated first" if conjugates else "not conjugated"
+    notes = f"It is 0 wherever dy is. As in TensorFlow, a complex y is {treatment}."
     return publish(function, name, f"{doc}\n\n{notes}")
 
 
@@ -74,10 +75,12 @@ TanhGrad = _gradient_op(
     lambda y, dy: dy * (1 - y) * (1 + y),
     by_y=lambda y, dy: -2 * dy * y,
     doc="dy · (1 − y²): the gradient of y = tanh(x).",
+    conjugates=False,
 )
 SigmoidGrad = _gradient_op(
     "SigmoidGrad",
     lambda y, dy: dy * y * (1 - y),
     by_y=lambda y, dy: dy * (1 - 2 * y),
     doc="dy · y · (1 − y): the gradient of y = 1 / (1 + e⁻ˣ).",
+    conjugates=False,
 )
