@@ -192,6 +192,12 @@ KNOWN += [
         tensorflow=[0, 0, 0, 0],
     ),
     Known(
+        "∇∇ Prod([1 + i, 2 − i, 3i]), in JAX's convention",
+        lambda lib: lib.grad(over_rows(lib, "Prod"), np.complex64([1 + 1j, 2 - 1j, 3j]), order=2),
+        [2 + 2j, 1 + 4j, 3],
+        tensorflow=[2 + 4j, 1 - 4j, 3 + 2j],
+    ),
+    Known(
         "EuclideanNorm of [3e30, 4e30] and [3e-30, 4e-30]",
         lambda lib: over_rows(lib, "EuclideanNorm")(f32([[3e30, 4e30], [3e-30, 4e-30]])),
         [5e30, 5e-30],
