@@ -4,6 +4,7 @@ import functools
 import re
 import subprocess
 import sys
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -85,6 +86,7 @@ HARD = {
     "random numbers": (dropout, normal(9)),
     "control flow": (looping, normal(4, 3)),
     "python branch": (branching, normal(6) + 1),
+    "bit tricks": (lambda x: ops.NthElement(x / 3, 1), normal(4)),
     "callback": (on_host, normal(4)),
     "complex": (lambda z: (z * z.conj() * z, abs(z)), normal(3, dtype=np.complex64)),
     "linear algebra": (lambda a: jnp.linalg.solve(a + 4 * jnp.eye(3), a[0]), normal(3, 3)),
@@ -242,8 +244,22 @@ def test_a_reference_is_excused_its_rounding_but_a_rule_not_its_accumulation():
     assert (error.got, error.expected) == (256, 600)
 
 
-def test_ties_pass_finite_differences():
-    check_grads(lambda x: ops.Max(x, 1), (ties(3, 4) + f32([0, 0, 0, -5]),))
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: ops.Max(x, 1), lambda x: ops.NthElement(x, 2), lambda x: ops.TopKV2(x, 3)],
+    ids=["Max", "NthElement", "TopKV2"],
+)
+def test_ties_pass_finite_differences_but_excuse_nothing_else(function):
+    x = ties(6, 6)
+    warnings.filterwarnings("ignore", "check_grads")  # most entries are tied
+    check_grads(function, (x,))
+    failure(lambda x: function(tampered(jnp.negative)(x)), (x,))
+
+
+def test_a_wrong_special_case_is_not_taken_for_a_tie():
+    x = f32([3, 0, 5])
+    error = failure(lambda x: jnp.prod(tampered(lambda g: g * np.float32([1, 0, 1]))(x)), (x,))
+    assert (error.index, error.got, error.expected) == ((1,), 0, pytest.approx(15))
 
 
 def test_warns_where_nothing_can_be_decided():
@@ -263,7 +279,7 @@ def test_programs_replay_in_double_precision(name):
         np.testing.assert_allclose(got, expected, 1e-2, 1e-2)
 
 
-@pytest.mark.sample(0.25)
+@pytest.mark.sample(0.5)
 @pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
 def test_a_model_of_ops(dtype):
     """The bias before the batch norm has a gradient that is nothing but rounding error."""
@@ -280,6 +296,13 @@ def test_a_model_of_ops(dtype):
     check_grads(loss, (params,), probes=32)
     error = failure(loss, (params, off_at((1, 1, 0, 3), -1)), probes=32)
     assert (error.argument, error.index) == ("params['filter']", (1, 1, 0, 3))
+
+
+def test_a_replay_that_changes_the_function_is_refused():
+    def through_bits(xs):
+        return [jnp.where(xs[0] == xs[0].view(np.int32).view(np.float32), xs[0], 0)]
+
+    assert Function(through_bits, [jnp.ones(2)]).in_double is None
 
 
 def test_empty_arrays():

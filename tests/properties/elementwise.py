@@ -83,16 +83,9 @@ UNARY = {
     **each("Asin Acos Atanh", pointwise(INEXACT, x=UNIT)),
     **each("Atan Asinh", pointwise(INEXACT, x=CLEAR_OF_I)),
     "Acosh": pointwise(INEXACT, x={"low": 1.25, "high": 6}),
-    # TensorFlow's complex gradients of these lack a conjugate.
     **each(
         "InvGrad ReciprocalGrad SqrtGrad RsqrtGrad TanhGrad SigmoidGrad",
-        pointwise(
-            INEXACT,
-            broadcast=False,
-            y=NONZERO,
-            dy=ANYWHERE,
-            by_dtype=lambda dtype: {"linear": ("dy",), "tf_orders": 1 if is_complex(dtype) else 3},
-        ),
+        pointwise(INEXACT, broadcast=False, y=NONZERO, dy=ANYWHERE, by_dtype=linear("dy")),
     ),
 }
 

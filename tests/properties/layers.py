@@ -143,7 +143,8 @@ def batch_norm_grad(*formats, **unused):
             return getattr(ops, op)(y_backprop=y_backprop, x=x, scale=scale, **moments, **attrs)[:3]
 
         # TensorFlow holds the moments fixed in inference, and the mean at the next order.
-        orders = 2 if attrs["is_training"] else 1
+        # In inference, it has only NHWC.
+        orders = 2 if attrs["is_training"] else int(attrs["data_format"][-1] == "C")
         return Call(op, inputs, attrs, through, linear=("y_backprop", "scale"), tf_orders=orders)
 
     return generate

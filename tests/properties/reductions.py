@@ -112,7 +112,8 @@ GENERATORS = {
     "Mean": reduction(INEXACT * 2 + SIGNED, linear=("input",)),
     "Max": reduction(REAL),
     "Min": reduction(REAL),
-    "Prod": reduction(NUMBER, **NEAR_ONE),
+    # TensorFlow's complex second derivative is wrong.
+    "Prod": reduction(NUMBER, complex_orders=2, **NEAR_ONE),
     # The naive gradient is NaN at 0. TensorFlow's keeps the imaginary part of the cotangent.
     "EuclideanNorm": reduction(INEXACT + SIGNED, complex_orders=1, avoid=lambda x: abs(x) < 0.25),
     "ArgMax": arg_extreme,

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jgrads._src.testing.numerics import epsilon
+from jgrads._src.testing.numerics import epsilon, magnitude
 from jgrads._src.testing.precision import Evaluator
 
 # Not a power of 2, at whose multiples rounding errors can line up and look like a slope.
 _STEP_RATIO = 7.3
 _LONGEST_STEP = 0.11
+_NEIGHBOURS = 48  # how many points are tried around a suspected tie
 
 
 class Slope(NamedTuple):
@@ -43,7 +44,7 @@ class Differences:
     def __init__(
         self, evaluator: Evaluator, xs: Sequence[np.ndarray], cotangents: Sequence[np.ndarray]
     ) -> None:
-        self._evaluator, self._xs = evaluator, list(xs)
+        self._evaluator, self._xs, self._cotangents = evaluator, list(xs), cotangents
         self._weights = np.concatenate([coordinates(g.conj()) for g in cotangents])
         self._centre = self._outputs(self._xs)
         self._terms = np.abs(self._weights * np.where(np.isfinite(self._centre), self._centre, 0))
@@ -92,7 +93,10 @@ class Differences:
                 spare -= 2
                 (groups.extendleft if off > 1 else groups.extend)(np.array_split(group, 2))
             elif group.size == 1 and off > worst.excess:
-                worst = Finding(int(group[0]), off, 0)
+                if self._is_a_tie(leaf, group, v, claim, slope, rng):
+                    undecided += 1
+                else:
+                    worst = Finding(int(group[0]), off, 0)
             elif slope.doubt > max(limit, 0.1 * scale * unit) and (scale or slope.moved):
                 undecided += group.size
         return worst._replace(undecided=undecided)
@@ -102,6 +106,42 @@ class Differences:
         unit = max(abs(coordinates(self._xs[leaf])[position]), 1)
         slope = self._settle(leaf, np.array([position]), np.array([unit]), np.nan, 0)
         return Slope(slope.value / unit, slope.doubt / unit, slope.moved)
+
+    def _is_a_tie(
+        self,
+        leaf: int,
+        group: np.ndarray,
+        v: np.ndarray,
+        claim: float,
+        slope: Slope,
+        rng: np.random.Generator,
+    ) -> bool:
+        """Whether `claim` lies between `slope` and the slope at a point right beside this one.
+
+        Where several entries tie, one alone need not show it: the median of three equal numbers
+        stays put whichever of them moves. Moving all of them a little breaks the tie.
+        """
+        jitter = epsilon(self._evaluator.bottleneck) ** 0.4
+        if jitter > 0.01 or not np.isfinite(claim):
+            return False
+        sizes = [np.where(x == 0, 1, magnitude(x)) for x in self._xs]
+        own = abs(coordinates(self._xs[leaf])[group[0]]) or 1
+        step, gap = jitter / 20 * own / abs(v[0]), claim - slope.value
+        for _ in range(_NEIGHBOURS):
+            xs = [
+                np.asarray(x + jitter * size * rng.uniform(-1, 1, x.shape))
+                for x, size in zip(self._xs, sizes, strict=True)
+            ]
+            near = Differences(self._evaluator, xs, self._cotangents)._slope(leaf, group, v, step)
+            jump = near.value - slope.value
+            is_jump = abs(jump) > 0.05 * abs(slope.value) + 10 * near.doubt
+            if (
+                is_jump
+                and jump / gap > 0.97
+                and (near.moved or abs(slope.value) < 100 * slope.doubt)
+            ):
+                return True
+        return False
 
     def _settle(
         self, leaf: int, group: np.ndarray, v: np.ndarray, claim: float, limit: float

@@ -148,7 +148,7 @@ class _Call:
         leaves = list(self._leaves)
         for place, x in zip(self._places, xs, strict=True):
             leaves[place] = x
-        args, kwargs = self._tree.unflatten(leaves)
+        args, kwargs = jax.tree.unflatten(self._tree, leaves)
         return fun(*args, **kwargs)
 
     def flat(self, fun: Callable[..., Any]) -> Function:

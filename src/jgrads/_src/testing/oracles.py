@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -34,7 +35,10 @@ class Tolerance(NamedTuple):
         return self.rtol * magnitude(x) + floor
 
 
-class Miss(NamedTuple):
+@dataclass(frozen=True)
+class Miss:
+    """An entry that is `excess` times as far off as is allowed."""
+
     leaf: int
     index: tuple[int, ...]
     got: complex

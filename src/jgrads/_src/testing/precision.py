@@ -15,7 +15,15 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-from jgrads._src.testing.numerics import as_double, coarsest, double, is_inexact
+from jgrads._src.testing.numerics import (
+    as_double,
+    coarsest,
+    distance,
+    double,
+    epsilon,
+    is_inexact,
+    largest,
+)
 
 Flat = Callable[[Sequence[Any]], list[Any]]
 """A function from a list of arrays to a list of arrays."""
@@ -107,7 +115,20 @@ class Function:
         fixed = (eqn for eqn in _equations(self._program) if eqn.primitive.name in _FIXED)
         avals = (v.aval for eqn in fixed for v in eqn.invars)
         bottleneck = coarsest(aval.dtype for aval in avals if is_inexact(aval))
+        if bottleneck != np.float64 and not self._survives_rounding(run):
+            return None
         return Evaluator(run, np.dtype(np.float64), bottleneck)
+
+    def _survives_rounding(self, run: Flat) -> bool:
+        """Whether the replay is still this function, at a point that only float64 can hold.
+
+        It is not if, say, it tests a value for equality with one that went through a bitcast.
+        """
+        nearby = [as_double(x) * (1 + 1e-10) for x in self._xs]
+        pairs = zip(run(nearby), map(as_double, self(self._xs)), strict=True)
+        return all(
+            (distance(a, b) <= epsilon(self.dtype) ** 0.5 * largest(b)).all() for a, b in pairs
+        )
 
     @property
     def as_written(self) -> Evaluator:
@@ -170,12 +191,12 @@ def _apply(eqn: Any, args: list[Any]) -> Sequence[Any]:
 def _widen_parameter(value: Any) -> Any:
     if isinstance(value, np.dtype):
         return double(value)
-    if isinstance(value, tuple) and value and all(map(_is_program, value)):
-        return tuple(map(_widen_parameter, value))
+    if isinstance(value, tuple) and any(map(_is_program, value)):
+        return getattr(value, "_make", tuple)(map(_widen_parameter, value))
     if not _is_program(value):
         return value
     closed = isinstance(value, core.ClosedJaxpr)
-    avals = [v.aval for v in (value.jaxpr if closed else value).invars]
+    avals: list[Any] = [v.aval for v in (value.jaxpr if closed else value).invars]
     specs = [jax.ShapeDtypeStruct(a.shape, double(a.dtype)) for a in avals]
     program = jax.make_jaxpr(functools.partial(_replay, value))(*specs)
     return program if closed else program.jaxpr

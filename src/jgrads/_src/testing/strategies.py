@@ -27,7 +27,7 @@ class Segments(NamedTuple):
     num_segments: int
 
 
-def _require(holds: bool, function: str, argument: str, need: str, got: object) -> None:
+def _require(holds: Any, function: str, argument: str, need: str, got: object) -> None:
     if not holds:
         raise ValueError(f"{function}: `{argument}` must {need}, got {got!r}")
 
@@ -276,7 +276,9 @@ def segment_ids(
         _shape("segment_ids", shape)
     _at_least("segment_ids", 1, max_segments=max_segments)
     kind = np.dtype(dtype)
-    fits = kind.kind in ("i" if allow_negative else "iu") and max_segments - 1 <= np.iinfo(kind).max
+    fits = (
+        kind.kind in ("i" if allow_negative else "iu") and max_segments - 1 <= jnp.iinfo(kind).max
+    )
     _require(fits, "segment_ids", "dtype", "be an integer dtype that holds every id", kind)
 
     @st.composite
