@@ -99,6 +99,14 @@ KNOWN = [
         [0, np.inf],
     ),
     Known(
+        "∇ MulNoNan(x, 1 + 2i), in JAX's convention",
+        lambda lib: lib.grad(
+            lambda x: lib.ops.MulNoNan(x=x, y=np.complex64([1 + 2j])), np.complex64([1])
+        ),
+        [1 + 2j],
+        tensorflow=[1 - 2j],
+    ),
+    Known(
         "d² MulNoNan(x, x)/dx² at 0",
         lambda lib: lib.grad(lambda x: lib.ops.MulNoNan(x=x, y=x), [0], order=2),
         [2],

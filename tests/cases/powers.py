@@ -61,6 +61,14 @@ KNOWN = [
         [-np.inf, 1],
     ),
     Known(
+        "∇ Xlogy(1, y) at 1 + i, in JAX's convention, as for Xlog1py",
+        lambda lib: lib.grad(
+            lambda y: lib.ops.Xlogy(x=np.complex64([1]), y=y), np.complex64([1 + 1j])
+        ),
+        [0.5 - 0.5j],
+        tensorflow=[0.5 + 0.5j],
+    ),
+    Known(
         "d² Xlog1py(x, x)/dx² at 0",
         lambda lib: lib.grad(lambda x: lib.ops.Xlog1py(x=x, y=x), [0], order=2),
         [2],

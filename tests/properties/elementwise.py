@@ -60,6 +60,11 @@ def if_complex(**options):
     return lambda dtype: options if is_complex(dtype) else {}
 
 
+def product_like(*names):
+    """TensorFlow's mixed second derivative is 0 where a factor is, and it lacks a conjugate."""
+    return lambda dtype: {"linear": names, "tf_orders": 1 if is_complex(dtype) else 2}
+
+
 def no_naive_integers(dtype):
     return {"naive": not is_integer(dtype)}
 
@@ -128,9 +133,8 @@ BOTH = {"x": ANYWHERE, "y": ANYWHERE}
 BINARY = {
     **each("Add AddV2 Sub Mul", pointwise(NUMBER, **BOTH, by_dtype=linear("x", "y"))),
     "AddN": add_n,
-    # TensorFlow's mixed second derivative is 0 where a factor is.
-    "MulNoNan": pointwise(INEXACT, **BOTH, by_dtype=always(linear=("x", "y"), tf_orders=2)),
-    # Its gradient is wrong for a cotangent that is not real.
+    "MulNoNan": pointwise(INEXACT, **BOTH, by_dtype=product_like("x", "y")),
+    # TensorFlow's gradient is wrong for a cotangent that is not real.
     "SquaredDifference": pointwise(INEXACT + SIGNED, **BOTH, by_dtype=if_complex(tf_orders=1)),
     **each("Maximum Minimum", pointwise(REAL, **BOTH)),
     "NextAfter": pointwise(FLOAT, x1=ANYWHERE, x2=ANYWHERE),
@@ -141,10 +145,9 @@ BINARY = {
     "Xdivy": pointwise(INEXACT, x=ANYWHERE, y=NONZERO, by_dtype=always(linear=("x",), tf_orders=1)),
     **each("FloorDiv TruncateDiv FloorMod", whole_division(REAL)),
     "Pow": power,
-    # Its mixed second derivative is 0 where x is.
     **each(
         "Xlogy Xlog1py",
-        pointwise(INEXACT, x=ANYWHERE, y=POSITIVE, by_dtype=always(linear=("x",), tf_orders=2)),
+        pointwise(INEXACT, x=ANYWHERE, y=POSITIVE, by_dtype=product_like("x")),
     ),
     "Atan2": pointwise(FLOAT, y=ANYWHERE, x=NONZERO),
 }

@@ -29,7 +29,7 @@ def reduction(dtypes, *, linear=(), complex_orders=3, **domain):
         attrs = {"axis": np.int32(axes), **draw.flags("keep_dims")}
         x = draw.array(shape, dtype, **domain)
         if not x.size and np.dtype(dtype) != np.float64:
-            x = x.astype(np.float32)  # only TensorFlow checks this, and it must have the dtype
+            x = x.real.astype(np.float32)  # only TensorFlow checks this, and it must have the dtype
         orders = complex_orders if is_complex(x.dtype) else 3
         return Call(op, {"input": x}, attrs, linear=linear, naive=x.size > 0, tf_orders=orders)
 

@@ -134,8 +134,8 @@ def average_pool(dimensions, argument):
         is_gradient = argument == "grad"
         if is_gradient:
             shape, attrs = pooled, attrs | {"orig_input_shape": shape}
-        # TensorFlow's gradient is wrong where a window overhangs both ends of an axis.
-        overhangs = any(k > n + 1 for k, n in zip(w.size, w.input, strict=True))
+        # TensorFlow's gradient is wrong where a window is longer than the axis.
+        overhangs = any(k > n for k, n in zip(w.size, w.input, strict=True))
         orders = 3 if not overhangs else 0 if is_gradient else 1
         inputs = {argument: draw.array(shape, dtype)}
         return Call(

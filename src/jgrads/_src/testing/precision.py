@@ -168,7 +168,7 @@ def _replay(program: Any, *args: Any) -> list[Any]:
 
     def read(v: Any) -> Any:
         if isinstance(v, core.Literal):
-            return np.asarray(v.val, double(v.aval.dtype))
+            return np.asarray(v.val, double(v.aval.dtype))  # type: ignore[attr-defined]
         return _widen(values[v])
 
     for eqn in jaxpr.eqns:
