@@ -11,7 +11,7 @@ import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands, widen
+from jgrads._src.dtypes import FLOAT, REAL, Tensor, operands, random_key, widen
 from jgrads._src.kernels.fractional_pool import Regions
 from jgrads._src.op import differentiable, transparent
 
@@ -109,16 +109,7 @@ def _key(key: Array | None, deterministic: bool, seed: int, seed2: int) -> Array
         words = np.random.SeedSequence(np.array(seeds, "<i8").view("<u4")).generate_state(2)
         with jax.ensure_compile_time_eval():
             return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
-    got = f"{key.dtype}{list(key.shape)}" if isinstance(key, Array | np.ndarray) else repr(key)
-    error = checks.type_error("key", "be a single key from `jax.random`", got)
-    if not (isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
-        try:
-            key = jax.random.wrap_key_data(key)
-        except (TypeError, ValueError):
-            raise error from None
-    if key.ndim:
-        raise error
-    return key
+    return random_key(key)
 
 
 def _pool(
@@ -165,7 +156,11 @@ def FractionalMaxPool(
     `key` draws the grid, and may be traced. Without it, `seed` and `seed2` fix the grid, which is
     then the same in every call. If both are 0, `deterministic` must be set.
 
-    Of a tie, the first in row-major order gets the gradient. NaN propagates.
+    NaN propagates.
+
+    Gradient: Each element of g goes to its region's maximum.
+
+    Ties: The first in row-major order wins.
     """
     key = _key(key, deterministic, seed, seed2)
     return _pool(_maximum, value, pooling_ratio, pseudo_random, overlapping, key)
@@ -184,6 +179,9 @@ def FractionalAvgPool(
     *,
     key: Array | None = None,
 ) -> FractionalPool:
-    """The mean of each region of `FractionalMaxPool`'s grid. Integers round toward zero."""
+    """The mean of each region of `FractionalMaxPool`'s grid. Integers round toward zero.
+
+    Gradient: Each region shares its element of g out evenly.
+    """
     key = _key(key, deterministic, seed, seed2)
     return _pool(_average, value, pooling_ratio, pseudo_random, overlapping, key)
