@@ -143,7 +143,8 @@ def batch_norm_grad(*formats, **unused):
             return getattr(ops, op)(y_backprop=y_backprop, x=x, scale=scale, **moments, **attrs)[:3]
 
         # TensorFlow holds the moments fixed in inference, and the mean at the next order.
-        orders = 2 if attrs["is_training"] else 1
+        # In inference, it has only NHWC.
+        orders = 2 if attrs["is_training"] else int(attrs["data_format"][-1] == "C")
         return Call(op, inputs, attrs, through, linear=("y_backprop", "scale"), tf_orders=orders)
 
     return generate
@@ -158,6 +159,11 @@ def global_normalization(op, draw):
     return Call(op, inputs, attrs, tf=global_batch_norm.replacement, linear=linear)
 
 
+def activation(draw, dtype):
+    """TANH's derivative is taken from the output, which in half precision has too few digits."""
+    return draw.pick(*(act for act in fused.ACTIVATIONS if act != "TANH" or not is_half(dtype)))
+
+
 def fully_connected(op, draw):
     dtype, leading = draw.pick(*FLOAT), draw.shape(1, 2)
     features, units = draw.size(empty=True, large=WIDE), draw.size(large=WIDE)
@@ -167,7 +173,7 @@ def fully_connected(op, draw):
         "bias": draw.part_of((*leading, units)),
     }
     inputs = {name: draw.array(shape, dtype, step=0.5) for name, shape in shapes.items()}
-    call = fused.dense_case(*inputs.values(), act=draw.pick(*fused.ACTIVATIONS))
+    call = fused.dense_case(*inputs.values(), act=activation(draw, dtype))
     return Call(**vars(call), linear=() if call.attrs["act"] else tuple(inputs))
 
 

@@ -29,7 +29,7 @@ def reduction(dtypes, *, linear=(), complex_orders=3, **domain):
         attrs = {"axis": np.int32(axes), **draw.flags("keep_dims")}
         x = draw.array(shape, dtype, **domain)
         if not x.size and np.dtype(dtype) != np.float64:
-            x = x.astype(np.float32)  # only TensorFlow checks this, and it must have the dtype
+            x = x.real.astype(np.float32)  # only TensorFlow checks this, and it must have the dtype
         orders = complex_orders if is_complex(x.dtype) else 3
         return Call(op, {"input": x}, attrs, linear=linear, naive=x.size > 0, tf_orders=orders)
 
@@ -112,7 +112,8 @@ GENERATORS = {
     "Mean": reduction(INEXACT * 2 + SIGNED, linear=("input",)),
     "Max": reduction(REAL),
     "Min": reduction(REAL),
-    "Prod": reduction(NUMBER, **NEAR_ONE),
+    # TensorFlow's complex second derivative is wrong.
+    "Prod": reduction(NUMBER, complex_orders=2, **NEAR_ONE),
     # The naive gradient is NaN at 0. TensorFlow's keeps the imaginary part of the cotangent.
     "EuclideanNorm": reduction(INEXACT + SIGNED, complex_orders=1, avoid=lambda x: abs(x) < 0.25),
     "ArgMax": arg_extreme,

@@ -8,6 +8,7 @@ import numpy as np
 from jgrads.testing.strategies import Window
 from tests.cases import convolution, dilation, fractional_pool, fused, pooling
 from tests.properties.draws import FLOAT, REAL, Call
+from tests.properties.layers import activation
 
 IMPLICIT = ("VALID", "SAME")
 ANY_PADDING = (*IMPLICIT, "EXPLICIT")
@@ -89,7 +90,7 @@ def fused_convolution(op, draw):
         draw.part_of(w.output_shape(batch, outputs)),
     )
     arrays = [draw.array(shape, dtype, -1, 1, step=0.5) for shape in shapes]
-    act = draw.pick(*fused.ACTIVATIONS)
+    act = activation(draw, dtype)
     call = fused.conv_case(*arrays, act, w.strides[::-1], w.dilations[::-1], w.padding)
     return Call(**vars(call), linear=() if act else tuple(call.inputs))
 
@@ -134,8 +135,8 @@ def average_pool(dimensions, argument):
         is_gradient = argument == "grad"
         if is_gradient:
             shape, attrs = pooled, attrs | {"orig_input_shape": shape}
-        # TensorFlow's gradient is wrong where a window overhangs both ends of an axis.
-        overhangs = any(k > n + 1 for k, n in zip(w.size, w.input, strict=True))
+        # TensorFlow's gradient is wrong where a window is longer than the axis.
+        overhangs = any(k > n for k, n in zip(w.size, w.input, strict=True))
         orders = 3 if not overhangs else 0 if is_gradient else 1
         inputs = {argument: draw.array(shape, dtype)}
         return Call(
