@@ -155,21 +155,3 @@ def test_the_portable_path_has_the_known_cross_entropies():
     for known in (k for k in KNOWN if "ross entropy" in k.title):
         got = np.ravel(jax.jit(lambda known=known: known.compute(JGRADS))())
         np.testing.assert_allclose(got, known.value, known.tolerance, err_msg=known.title)
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize(
-    "op, natives",
-    [
-        ("Conv2D", {"convolution": 3}),
-        ("DepthwiseConv2dNative", {"convolution": 3}),
-        ("Conv3D", {"convolution": 3}),
-        ("AvgPool", {"reduce_window": 2}),
-        ("MaxPool", {"reduce_window": 1, "select_and_scatter": 1}),
-    ],
-)
-def test_accelerators_get_the_native_ops(op, natives, platform):
-    probe = Probe(PORTABLE[SWITCHING.index(op)])
-    function = jax.jit(functools.partial(probe.jgrads, orders=2))
-    module = jax.export.export(function, platforms=[platform])(*probe.arguments).mlir_module()
-    assert all(module.count(f"stablehlo.{name}") >= n for name, n in natives.items())

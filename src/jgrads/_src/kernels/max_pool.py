@@ -55,14 +55,12 @@ def _flat(x: jax.Array) -> jax.Array:
 
 
 def _route_by_index(x: jax.Array, g: jax.Array, window: Window) -> jax.Array:
-    batch, channel = np.arange(x.shape[0])[:, None, None], np.arange(x.shape[-1])[None, None]
-    index = _flat(argmax(x, window=window))
-    return (
-        _flat(jnp.zeros_like(g, shape=x.shape))
-        .at[batch, index, channel]
-        .add(_flat(g))
-        .reshape(x.shape)
-    )
+    @jax.vmap  # mapped, not indexed, the batch can be sharded
+    def add(dx: jax.Array, index: jax.Array, g: jax.Array) -> jax.Array:
+        return dx.at[index, np.arange(x.shape[-1])[None]].add(g)
+
+    zeros, index = jnp.zeros_like(g, shape=x.shape), argmax(x, window=window)
+    return add(_flat(zeros), _flat(index), _flat(g)).reshape(x.shape)
 
 
 def _geometry(window: Window) -> tuple[tuple[int, ...], tuple[int, ...], list[tuple[int, int]]]:
