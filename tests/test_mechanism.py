@@ -215,3 +215,16 @@ def test_data_parallel_gradients_equal_one_devices():
     compiled = gradient(small_network).lower(params, *sharded).compile()
     assert_close(compiled(params, *sharded), expected)
     assert "all-gather" not in compiled.as_text()
+
+
+@pytest.mark.parametrize(
+    "inner, curvature",
+    [(lambda x: ops.Mul(x, ops.Log(x)), 1 / 4), (lambda x: ops.Log(ops.Sqrt(x)), -1 / 32)],
+)
+def test_a_mask_covers_nested_singularities_at_second_order(inner, curvature):
+    def f(x):
+        return jnp.where(x > 0, inner(x), 0).sum()
+
+    for hessian in (jax.hessian(f), jax.jacrev(jax.grad(f))):
+        got = jax.jit(hessian)(jnp.array([-1.0, 0.0, 4.0]))
+        np.testing.assert_allclose(got, np.diag([0, 0, curvature]), rtol=1e-6)

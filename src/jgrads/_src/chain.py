@@ -1,6 +1,7 @@
 """The elementwise chain rule, in which zero times a non-finite derivative is zero.
 
 That is what makes `where(x > 0, Log(x), 0)` safe, and it holds at every order and in both modes.
+Beyond the first order it ends at an op that is regular there itself, as Exp is in Exp(Sqrt(0)).
 """
 
 import functools
@@ -44,12 +45,18 @@ def _chain_jvp(
 ) -> tuple[jax.Array, jax.Array]:
     g, *xs = primals
 
-    def slope(i: int) -> jax.Array:
-        if i == 0:
-            return _chain(derivative, jnp.ones_like(g), *xs)
-        return _chain(partial_derivative(derivative, i - 1), g, *xs)
+    d = _chain(derivative, jnp.ones_like(g), *xs)
+    # At a masked singular point the inputs' tangents may be infinite too, from the op before.
+    masked = (g == 0) & ~functools.reduce(operator.and_, map(jnp.isfinite, (d, *xs)))
 
-    terms = [_scale(t, slope(i)) for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
+    def term(i: int, t: jax.Array) -> jax.Array:
+        if i == 0:
+            return _scale(t, d)
+        return jnp.where(
+            masked, 0, _scale(t, _chain(partial_derivative(derivative, i - 1), g, *xs))
+        )
+
+    terms = [term(i, t) for i, t in enumerate(tangents) if not isinstance(t, SymbolicZero)]
     return _chain(derivative, *primals), functools.reduce(operator.add, terms)
 
 
