@@ -5,8 +5,8 @@ Every message reads "Op: `argument` must <what is needed>, got <what came>".
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
@@ -54,6 +54,16 @@ def op(function: Callable[P, R]) -> Callable[P, R]:
             _running_op.reset(token)
 
     return wrapper
+
+
+@contextmanager
+def errors_from(speaker: str) -> Iterator[None]:
+    """Within this, errors start with `speaker`, also those of the ops that it calls."""
+    token = _running_op.set(speaker)
+    try:
+        yield
+    finally:
+        _running_op.reset(token)
 
 
 def _message(argument: str, need: str, got: object) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
+from jax.tree_util import Partial
+
 from jgrads._src import checks
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,7 +27,7 @@ def reported_as(title: str) -> Callable[[F], F]:
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             try:
-                return titled(functools.partial(function, *args, **kwargs))
+                return titled(Partial(function, *args, **kwargs))
             except TypeError as error:
                 if str(error).startswith(called := f"{function.__name__}()"):  # Python's own
                     error.args = (str(error).replace(called, f"{title}()", 1),)

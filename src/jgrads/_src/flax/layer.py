@@ -1,8 +1,7 @@
 """What the layers share: a name, two dtypes, weights, and errors that say which layer spoke."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import jax
@@ -21,23 +20,14 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _CASTABLE = DTypes("a real or bool dtype", (*REAL.kinds, jnp.bool_))
 
 
-@contextmanager
-def errors_from(speaker: str) -> Iterator[None]:
-    """Within this, errors start with `speaker`, also those of the ops that it calls."""
-    token = checks._running_op.set(speaker)
-    try:
-        yield
-    finally:
-        checks._running_op.reset(token)
-
-
 def named(method: Method) -> Method:
     """Marks a layer's `__init__` or `__call__`, whose errors and profile then carry its name."""
 
     @functools.wraps(method)
     def wrapper(self: "Layer", *args: Any, **kwargs: Any) -> Any:
         kind, name = type(self).__name__, kwargs.get("name", getattr(self, "name", None))
-        with errors_from(f"{kind} {name!r}" if name else kind), jax.named_scope(str(name or kind)):
+        speaker = f"{kind} {name!r}" if name else kind
+        with checks.errors_from(speaker), jax.named_scope(str(name or kind)):
             return method(self, *args, **kwargs)
 
     return cast(Method, wrapper)

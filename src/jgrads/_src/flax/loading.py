@@ -13,7 +13,6 @@ from jgrads._src import checks
 from jgrads._src.dtypes import ANY, INTEGER, REAL
 from jgrads._src.flax import matching, sources
 from jgrads._src.flax.convolution import DepthwiseConv2D
-from jgrads._src.flax.layer import errors_from
 from jgrads._src.flax.matching import Names
 from jgrads._src.flax.sources import Path
 
@@ -57,7 +56,7 @@ def load_keras_weights(module: nnx.Module, source: Any, *, names: Names | None =
     >>> model([[1.0, 1.0]]).tolist()
     [[3.5]]
     """
-    with errors_from("load_keras_weights"):
+    with checks.errors_from("load_keras_weights"):
         if not isinstance(module, nnx.Module):
             raise checks.type_error("module", "be an `nnx.Module`", type(module).__name__)
         given = sources.read(source)
