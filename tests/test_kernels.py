@@ -3,15 +3,17 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jgrads import raw_ops
 from jgrads._src.kernels import avg_pool, max_pool
 from jgrads._src.kernels.conv import dense, depthwise, folded, native, products, winograd
 from jgrads._src.window import Window
 from tests.case import normal, ties
 from tests.cases import CASES, KNOWN, ids
-from tests.harness import JGRADS, Probe, assert_close
+from tests.harness import JGRADS, Probe, assert_close, cast
 
 
 def random_windows(count, rank, largest, *, dilated=False, smallest=1):
@@ -155,3 +157,14 @@ def test_the_portable_path_has_the_known_cross_entropies():
     for known in (k for k in KNOWN if "ross entropy" in k.title):
         got = np.ravel(jax.jit(lambda known=known: known.compute(JGRADS))())
         np.testing.assert_allclose(got, known.value, known.tolerance, err_msg=known.title)
+
+
+def test_a_broadcast_product_of_adjoints_runs_in_bfloat16():
+    x, y, g = (ties(*s).astype(jnp.bfloat16) for s in [(4, 32), (3, 1, 2, 4), (3, 1, 32, 2)])
+
+    def both(product, x, y, g):
+        z, pullback = jax.vjp(product, x, y)
+        return z, pullback(g)
+
+    got = jax.jit(both, static_argnums=0)(lambda *a: raw_ops.BatchMatMulV2(*a, True, True), x, y, g)
+    assert_close(got, both(lambda x, y: x.T @ y.mT, *cast((x, y, g), np.float32)), tolerance=1e-6)

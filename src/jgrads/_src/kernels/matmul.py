@@ -1,10 +1,13 @@
 """Matrix products that accumulate half precision in float32."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jgrads._src.dtypes import accumulator
+from jgrads._src.dtypes import accumulator, widen
+from jgrads._src.kernels.backend import on_cpu
 
 
 def contract(a: jax.Array, b: jax.Array, a_axis: int, b_axis: int) -> jax.Array:
@@ -16,4 +19,8 @@ def contract(a: jax.Array, b: jax.Array, a_axis: int, b_axis: int) -> jax.Array:
 
 def batch_product(x: jax.Array, y: jax.Array) -> jax.Array:
     """The products of two broadcast batches of matrices, in their own dtype."""
-    return jnp.matmul(x, y, preferred_element_type=accumulator(x.dtype)).astype(x.dtype)
+    product = functools.partial(jnp.matmul, preferred_element_type=accumulator(x.dtype))
+    if x.dtype == jnp.bfloat16 and jax.__version_info__ < (0, 12, 1):
+        # Its CPU backend has no kernel from bfloat16 to float32 for some broadcasts.
+        return on_cpu(lambda x, y: product(widen(x), widen(y)), product, x, y).astype(x.dtype)
+    return product(x, y).astype(x.dtype)
