@@ -5,6 +5,7 @@ import importlib
 import json
 import pkgutil
 import re
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -18,7 +19,8 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    found = re.findall(r"^ *```python\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.S | re.M)
+    return list(map(textwrap.dedent, found))
 
 
 def run(sources, path):
