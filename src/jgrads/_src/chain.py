@@ -84,4 +84,6 @@ def _scale(t: jax.Array, d: jax.Array) -> jax.Array:
     finite, huge = jnp.isfinite(d), jnp.finfo(d.dtype).max
     boost = jnp.where(finite, 1, huge).astype(d.dtype)
     bounded = jnp.where(finite, d, jnp.where(d == -jnp.inf, -boost, boost))
-    return t * bounded * boost * boost - jnp.where(jnp.isnan(d), t * boost * boost * boost, 0)
+    # Of a constant `d`, XLA would multiply the factors first.
+    bounded, a, b = jax.lax.optimization_barrier((bounded, boost, boost))
+    return t * bounded * a * b - jnp.where(jnp.isnan(d), t * a * b * a, 0)
