@@ -11,7 +11,7 @@ from jgrads import raw_ops
 from jgrads._src.kernels import avg_pool, max_pool
 from jgrads._src.kernels.conv import dense, depthwise, folded, native, products, winograd
 from jgrads._src.window import Window
-from tests.case import normal, ties
+from tests.case import Case, normal, ties
 from tests.cases import CASES, KNOWN, ids
 from tests.harness import JGRADS, Probe, assert_close, cast
 
@@ -81,8 +81,47 @@ def test_winograd_rounds_little(padding):
     x, g = 3 + normal(8, *window.input, 5), normal(8, *window.output, 4)
     padded = np.pad(x.astype(float), [(0, 0), *window.pads, (0, 0)])
     patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
-    got = jax.jit(functools.partial(winograd.filter_gradient, window=window, groups=1))(x, g)
+    got = jax.jit(winograd.by_tiles, static_argnums=2)(x, g, window)
     assert_close(got, np.einsum("nhwcij,nhwo->ijco", patches, g), tolerance=3e-6)
+
+
+def test_a_wide_filter_gradient_ignores_masked_pixels():
+    """Winograd's method alone would smear them over their tiles."""
+    x, g = np.ones((4, 12, 12, 32), np.float32), np.ones((4, 10, 10, 32), np.float32)
+    g[0, 3:6, 3:6] = 0
+    gradient = jax.jit(
+        lambda x: raw_ops.Conv2DBackpropFilter(x, (3, 3, 32, 32), g, [1] * 4, "VALID")
+    )
+    for fill in (1, -1e9, np.finfo(np.float32).min):
+        x[0, 5, 5] = fill
+        np.testing.assert_allclose(gradient(x), 391, rtol=2e-6)
+    x[0, 5, 5], x[0, 0, 0] = 1, np.inf
+    assert gradient(x)[..., 0, 0].ravel().tolist() == [np.inf] + [391] * 8
+
+
+def test_a_wide_convolution_at_second_order():
+    inputs = {"input": normal(2, 9, 10, 32), "filter": normal(3, 3, 32, 32)}
+    probe = Probe(Case("Conv2D", inputs, {"strides": [1] * 4, "padding": "SAME"}))
+    batch = jax.tree.map(lambda x: x[None], probe.arguments)
+    got = jax.tree.map(lambda y: y[0], jax.jit(jax.vmap(probe.jgrads))(*batch))
+    assert_close(got, probe.tensorflow(*probe.arguments))
+
+
+def test_a_convolution_exports_with_a_symbolic_batch():
+    def loss(w, x):
+        return (raw_ops.Conv2D(x, w, [1] * 4, "SAME") ** 2).sum()
+
+    w, x = normal(3, 3, 2, 3), normal(2, 4, 4, 2)
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 4, 4, 2"), x.dtype)
+    step = jax.jit(jax.grad(loss, (0, 1)))
+    assert_close(jax.export.export(step)(w, spec).call(w, x), step(w, x))
+
+
+def test_floats_without_an_infinity():
+    x = jnp.array([-1, -2, 3], jnp.float8_e4m3fn)
+    assert raw_ops.Relu(x).tolist() == [0, 0, 3]
+    pooled = raw_ops.MaxPool(x.reshape(1, 1, 3, 1), [1, 1, 3, 1], [1] * 4, "SAME")
+    assert pooled.ravel().tolist() == [-1, 3, 3]
 
 
 POOLS = [

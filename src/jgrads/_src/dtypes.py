@@ -150,5 +150,13 @@ def widen(x: jax.Array) -> jax.Array:
 
 
 def lowest(dtype: DTypeLike) -> np.ndarray:
-    """The identity of `maximum`: −inf, or the least integer."""
-    return np.array(-np.inf if FLOAT.allows(dtype) else jnp.iinfo(dtype).min, dtype)
+    """The identity of `maximum`: −inf, or the least number of a dtype that has no infinity."""
+    return np.array(-highest(dtype) if FLOAT.allows(dtype) else jnp.iinfo(dtype).min, dtype)
+
+
+def highest(dtype: DTypeLike) -> np.ndarray:
+    """The identity of `minimum`."""
+    if not FLOAT.allows(dtype):
+        return np.array(jnp.iinfo(dtype).max, dtype)
+    infinity = np.array(np.inf, dtype)
+    return infinity if np.isinf(infinity) else np.array(jnp.finfo(dtype).max, dtype)

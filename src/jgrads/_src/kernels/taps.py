@@ -55,31 +55,52 @@ def phase_view(x: jax.Array, window: Window, phase: Shape) -> jax.Array:
     return _view(pad(x, spare), phase, phase_size(window), window.strides)
 
 
+def _shifts(window: Window) -> tuple[list[tuple[int, int]], list[tuple[Shape, list[int]]]]:
+    """How to pad an output-sized array, and each tap's phase with where its view then starts."""
+    offsets = np.array(window.taps) * window.dilations - window.before
+    shifts, phases = np.divmod(offsets, window.strides)
+    before = np.maximum(shifts.max(0), 0)
+    after = np.maximum(np.subtract(phase_size(window), window.output) - shifts.min(0), 0)
+    pads = list(zip(before.tolist(), after.tolist(), strict=True))
+    return pads, list(zip(map(tuple, phases.tolist()), (before - shifts).tolist(), strict=True))
+
+
 def readers(window: Window, *gs: jax.Array) -> Iterator[tuple[Shape, list[jax.Array]]]:
     """For each tap, the one phase that it reads, and `gs` shifted onto that phase's positions.
 
     `gs` have the output's spatial size. A position that the tap never reads gets zeros.
     """
-    counts = phase_size(window)
-    offsets = np.array(window.taps) * window.dilations - window.before
-    shifts, phases = np.divmod(offsets, window.strides)
-    before = np.maximum(shifts.max(0), 0)
-    after = np.maximum(np.subtract(counts, window.output) - shifts.min(0), 0)
-    padded = [pad(g, zip(before.tolist(), after.tolist(), strict=True)) for g in gs]
-    for start, phase in zip((before - shifts).tolist(), phases.tolist(), strict=True):
-        yield tuple(phase), [_view(g, start, counts, (1,) * window.rank) for g in padded]
+    pads, places = _shifts(window)
+    padded = [pad(g, pads) for g in gs]
+    for phase, start in places:
+        yield phase, [_view(g, start, phase_size(window), (1,) * window.rank) for g in padded]
 
 
 def spread(term: Callable[..., jax.Array], window: Window, *gs: jax.Array) -> jax.Array:
     """The transpose of `views`: adds `term(t, *gs)` to the input positions that tap t reads.
 
-    `term` acts elementwise and maps zeros to zero. Each phase is a sum of shifted terms, and the
-    phases interleave into the result.
+    `term` acts elementwise and maps zeros to zero.
     """
-    phases: dict[Shape, list[jax.Array]] = {}
-    for t, (phase, shifted) in enumerate(readers(window, *gs)):
-        phases.setdefault(phase, []).append(term(t, *shifted))
-    result = _interleave({phase: total(terms) for phase, terms in phases.items()}, window.strides)
+    shifted = enumerate(readers(window, *gs))
+    return _assemble(((phase, term(t, *views)) for t, (phase, views) in shifted), window)
+
+
+def spread_each(shares: Iterable[jax.Array], window: Window) -> jax.Array:
+    """As `spread`, where each tap has an array of its own to add."""
+    pads, places = _shifts(window)
+    terms = (
+        (phase, _view(pad(share, pads), start, phase_size(window), (1,) * window.rank))
+        for share, (phase, start) in zip(shares, places, strict=True)
+    )
+    return _assemble(terms, window)
+
+
+def _assemble(terms: Iterable[tuple[Shape, jax.Array]], window: Window) -> jax.Array:
+    """Sums each phase's terms, and interleaves the phases into an input-sized array."""
+    phases: dict[Shape, jax.Array] = {}
+    for phase, term in terms:
+        phases[phase] = phases[phase] + term if phase in phases else term
+    result = _interleave(phases, window.strides)
     return _view(result, (0,) * window.rank, window.input, (1,) * window.rank)
 
 

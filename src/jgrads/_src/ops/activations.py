@@ -9,7 +9,7 @@ import numpy as np
 
 from jgrads._src import checks
 from jgrads._src.checks import op
-from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, operands, widen
+from jgrads._src.dtypes import FLOAT, REAL, DTypes, Tensor, highest, operands, widen
 from jgrads._src.elementwise import elementwise
 from jgrads._src.op import Differentiable, differentiable, transparent
 
@@ -76,8 +76,7 @@ def Relu6Grad(gradients: Tensor, features: Tensor, name: str | None = None) -> j
 def rectify(x: jax.Array, *, ceiling: int | None) -> jax.Array:
     # Unlike `maximum`, `clamp` has derivative 0 at a kink. Unlike `where`, it has one array
     # operand, so XLA computes it again for the backward pass and need not keep its result.
-    highest = np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max
-    return jax.lax.clamp(np.zeros((), x.dtype), x, np.array(ceiling or highest, x.dtype))
+    return jax.lax.clamp(np.zeros((), x.dtype), x, np.array(ceiling or highest(x.dtype), x.dtype))
 
 
 @rectify.gradient

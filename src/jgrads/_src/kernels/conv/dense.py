@@ -22,18 +22,21 @@ def _patches_are_cheap(batch: int, channels: int, outputs: int, window: Window) 
     few channels.
     """
     is_stem = min(window.strides) > 1 and window.volume * channels <= outputs
-    return window.volume == 1 or is_stem or batch * math.prod(window.output) <= 4 * outputs
+    is_small = isinstance(batch, int) and batch * math.prod(window.output) <= 4 * outputs
+    return window.volume == 1 or is_stem or is_small
 
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
-    cheap = _patches_are_cheap(len(x), w.shape[-2], w.shape[-1], window)
+    cheap = _patches_are_cheap(x.shape[0], w.shape[-2], w.shape[-1], window)
     kernel = products if cheap and _unrolls(window, groups) else native
     return kernel.forward(x, w, window=window, groups=groups)
 
 
 def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
     # With strides, the patches hardly overlap, and XLA's convolution falls off its fast path.
-    cheap = _patches_are_cheap(len(g), w.shape[-2], w.shape[-1], window) or min(window.strides) > 1
+    cheap = (
+        _patches_are_cheap(g.shape[0], w.shape[-2], w.shape[-1], window) or min(window.strides) > 1
+    )
     kernel = products if cheap and _unrolls(window, groups) else native
     return kernel.input_gradient(g, w, window=window, groups=groups)
 
@@ -41,7 +44,7 @@ def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -
 def filter_gradient(x: jax.Array, g: jax.Array, *, window: Window, groups: int) -> jax.Array:
     if not _unrolls(window, groups):
         return native.filter_gradient(x, g, window=window, groups=groups)
-    if _patches_are_cheap(len(x), x.shape[-1], g.shape[-1], window):
+    if _patches_are_cheap(x.shape[0], x.shape[-1], g.shape[-1], window):
         return products.filter_gradient(x, g, window=window, groups=groups)
     kernel = winograd if _winograd_pays(x, g, window) else native
     return kernel.filter_gradient(x, g, window=window, groups=groups)

@@ -38,7 +38,7 @@ def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -
     )
     by_tap = planes.reshape(*g.shape[:2], -1, window.size[0], w.shape[-2])
     shares = [by_tap[:, :, :, t].reshape(*g.shape[:2], -1) for t in range(window.size[0])]
-    dx = taps.spread(lambda t, *shares: shares[t], window[:1], *shares)
+    dx = taps.spread_each(shares, window[:1])
     return dx.reshape(g.shape[0], *window.input, -1)
 
 

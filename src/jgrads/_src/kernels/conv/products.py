@@ -20,7 +20,7 @@ def _patches(x: jax.Array, window: Window) -> jax.Array:
 
 
 def forward(x: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
-    return contract(_patches(x, window), _matrix(w), 1, 0).reshape(len(x), *window.output, -1)
+    return contract(_patches(x, window), _matrix(w), 1, 0).reshape(x.shape[0], *window.output, -1)
 
 
 def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -> jax.Array:
@@ -30,7 +30,7 @@ def input_gradient(g: jax.Array, w: jax.Array, *, window: Window, groups: int) -
     channels = w.shape[-2]
     if channels < LANES:  # a product for each tap would leave most of a vector idle
         return taps.spread(lambda t, s: s[..., t * channels :][..., :channels], window, shares(w))
-    return taps.spread(lambda t, *s: s[t], window, *(shares(w[tap]) for tap in window.taps))
+    return taps.spread_each((shares(w[tap]) for tap in window.taps), window)
 
 
 def filter_gradient(x: jax.Array, g: jax.Array, *, window: Window, groups: int) -> jax.Array:

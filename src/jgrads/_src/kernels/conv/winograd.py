@@ -3,9 +3,11 @@
 Each 4×4 tile of the cotangent, and the 6×6 tile of the input under it, is taken to 36 values, one
 for each pair of interpolation points. There the convolution is 36 independent matrix products.
 
-Only the filter gradient is computed so. The method spreads rounding errors and NaN over a tile. In
-a sum over all pixels that does no harm, but in an image it would spoil exact zeros and ties.
+The method spreads rounding errors and NaN over a tile. In an image that would spoil exact zeros and
+ties, so only the filter gradient is computed so, and it is kept only if it is far above that noise.
 """
+
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,11 @@ import numpy as np
 from jax import lax
 
 from jgrads._src.kernels import taps
+from jgrads._src.kernels.backend import careful_if
+from jgrads._src.kernels.conv import native
 from jgrads._src.window import Window
+
+Pair = tuple[jax.Array, jax.Array]
 
 TILE = 4
 _POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)  # and infinity; these round less than ±1 and ±2
@@ -36,6 +42,33 @@ def _transform(x: jax.Array, matrix: np.ndarray, tiles: list[int]) -> jax.Array:
 
 
 def filter_gradient(x: jax.Array, g: jax.Array, *, window: Window, groups: int) -> jax.Array:
+    return _checked(window, x, g)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _checked(window: Window, x: jax.Array, g: jax.Array) -> jax.Array:
+    """Rounding goes by the sizes of `x` and `g`, also of pixels that a zero in the other masks.
+
+    Independent pixels of those sizes would give a mean square of `typical`. A tap far below that
+    has cancelled, and like one that is not finite, it calls for the direct sums.
+    """
+    dw = by_tiles(x, g, window)
+    typical = (x * x).mean() * (g * g).mean() * (g.size // g.shape[-1])
+    squares = (dw * dw).mean((2, 3))
+    trusted = (jnp.isfinite(squares) & (squares >= typical / 256)).all()
+    direct = functools.partial(native.filter_gradient, x, g, window=window, groups=1)
+    return careful_if(~trusted, direct, lambda: dw)
+
+
+@_checked.defjvp
+def _checked_jvp(window: Window, primals: Pair, tangents: Pair) -> Pair:
+    # Transposed, the method would compute images.
+    direct = functools.partial(native.filter_gradient, window=window, groups=1)
+    (x, g), (dx, dg) = primals, tangents
+    return _checked(window, x, g), direct(dx, g) + direct(x, dg)
+
+
+def by_tiles(x: jax.Array, g: jax.Array, window: Window) -> jax.Array:
     tiles = [-(-n // TILE) for n in window.output]
     spare = [-n % TILE for n in window.output]
     x = taps.pad(x, [(a, b + n) for (a, b), n in zip(window.pads, spare, strict=True)])
