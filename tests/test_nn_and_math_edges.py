@@ -287,3 +287,8 @@ def test_an_op_inside_with_space_to_batch_keeps_its_name():
 def test_a_renamed_op_reports_a_wrong_keyword_under_its_new_name():
     with pytest.raises(TypeError, match=r"^relu\(\) got an unexpected keyword"):
         nn.relu(x=1.0)
+
+
+def test_empty_weights_count_as_none_and_integer_losses_average():
+    assert math.bincount([1, 1, 3], weights=f32([])).tolist() == [0, 2, 0, 1]
+    assert nn.compute_average_loss(np.int32([1, 4])) == 2.5

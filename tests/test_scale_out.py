@@ -12,11 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from examples import data_parallel
+from jgrads import nn
 from jgrads import raw_ops as ops
+from jgrads.flax import Dense, EmbeddingBag
 from tests.case import integers, normal, uniform
 from tests.harness import assert_close, quick_jit
 
@@ -239,3 +242,27 @@ def test_the_example_refuses_what_it_cannot_split(capsys):
     with pytest.raises(SystemExit):
         data_parallel.parse(["--processes", "2"])
     assert "--coordinator" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "make, x, spec",
+    [
+        (lambda r: EmbeddingBag(5, 2, rngs=r), integers(0, 5, 4, 3), P("b")),
+        (lambda r: EmbeddingBag(5, 2, mask_zero=True, rngs=r), integers(0, 5, 4, 3), P("b")),
+        (lambda r: Dense(5, 2, rngs=r), normal(3, 4, 5), P(None, "b")),
+    ],
+)
+def test_layers_on_explicit_axes(make, x, spec):
+    step = nnx.jit(nnx.value_and_grad(lambda layer, x: (layer(x) ** 2).sum()))
+    expected = step(make(nnx.Rngs(0)), x)
+    with jax.set_mesh(jax.make_mesh((2,), ("b",), (AxisType.Explicit,))):
+        got = step(make(nnx.Rngs(0)), jax.device_put(x, spec))
+    assert_close(got, expected)
+
+
+def test_a_lookup_keeps_the_sharding_of_its_ids():
+    table, ids = normal(5, 2), integers(0, 5, 4, 3)
+    with jax.set_mesh(jax.make_mesh((2,), ("b",), (AxisType.Explicit,))):
+        found = jax.jit(nn.embedding_lookup)(table, jax.device_put(ids, P("b")))
+    assert found.sharding.spec[0] == "b"
+    assert_close(found, table[ids])

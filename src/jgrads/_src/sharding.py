@@ -64,9 +64,10 @@ def _by_jax(run: Callable[[], Any]) -> list[PartitionSpec] | None:
 
 
 def _by_shape(y: jax.Array, split: Sequence[Any]) -> PartitionSpec:
-    """Each axis as in the first sharded input of the same rank, if it kept its length."""
+    """Each axis that kept its length as in the first input that has `y`'s rank or leading axes."""
     for x in split:
-        if x.ndim == y.ndim:
-            axes = zip(x.sharding.spec, x.shape, y.shape, strict=True)
+        shared = min(x.ndim, y.ndim)
+        if x.ndim == y.ndim or x.shape[:shared] == y.shape[:shared]:
+            axes = zip(x.sharding.spec, x.shape, y.shape, strict=False)
             return PartitionSpec(*(name if m == n else None for name, m, n in axes))
     return PartitionSpec()

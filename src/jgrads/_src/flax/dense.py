@@ -1,7 +1,5 @@
 """The fully connected layer."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -59,8 +57,7 @@ class Dense(Layer):
         x = self._input(inputs)
         checks.min_rank("inputs", x, 1)
         check_features(x, -1, self.in_features)
-        batch = x.shape[:-1]
-        y = ops.MatMul(x.reshape(math.prod(batch), self.in_features), read(self.kernel, x.dtype))
+        y = ops.BatchMatMulV2(jnp.atleast_2d(x), read(self.kernel, x.dtype))
         if self.bias is not None:
             y = ops.BiasAdd(y, read(self.bias, x.dtype))
-        return activations.apply(self.activation, y.reshape(*batch, self.units))
+        return activations.apply(self.activation, y[0] if x.ndim == 1 else y)

@@ -10,7 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from jgrads import raw_ops as ops
-from jgrads._src import checks
+from jgrads._src import checks, sharding
 from jgrads._src import ids as row_ids
 from jgrads._src.dtypes import BOOL, REAL, Tensor, operands, widen
 from jgrads._src.flax.initializers import Initializer
@@ -83,6 +83,18 @@ class EmbeddingBag(Layer):
         many bags there are. `weights` and `mask` have the shape of `ids`. Where `mask` is False,
         the id and the weight are ignored, whatever they are.
         """
+        return sharding.call(
+            EmbeddingBag._bags, (self, ids, segment_ids, weights, mask, num_segments), {}
+        )
+
+    def _bags(
+        self,
+        ids: Tensor,
+        segment_ids: Tensor | None,
+        weights: Tensor | None,
+        mask: Tensor | None,
+        num_segments: int | None,
+    ) -> Array:
         picked = row_ids.read("ids", ids)
         if segment_ids is None:
             if num_segments is not None:

@@ -113,6 +113,8 @@ def bincount(
         raise checks.value_error("axis", "be None, 0 or -1", axis)
     if axis == -1:
         checks.rank("arr", bins, 1, 2)
+    if weights is not None and bins.size and not operands(NUMBER, weights=weights)[0].size:
+        weights = None  # as in TensorFlow
     if weights is not None:
         if binary:
             raise checks.value_error("binary_output", "be False when `weights` are given", True)

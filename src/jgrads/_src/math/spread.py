@@ -63,7 +63,8 @@ def reduce_std(
 ) -> Array:
     """The square root of `reduce_variance`, also where the variance itself is out of range.
 
-    Where all samples are equal it is 0, and so are its derivatives of every order.
+    Only the sum of the samples' distances from the first one must be in range. Where all samples
+    are equal it is 0, and so are its derivatives of every order.
 
     >>> import jax, jax.numpy as jnp
     >>> from jgrads import math

@@ -9,7 +9,7 @@ from jgrads import raw_ops
 from jgrads._src import checks, ids
 from jgrads._src.chain import times
 from jgrads._src.checks import Ints, op
-from jgrads._src.dtypes import ANY, FLOAT, INEXACT, INTEGER, NUMBER, Tensor, operands, widen
+from jgrads._src.dtypes import ANY, FLOAT, INTEGER, NUMBER, Tensor, operands, widen
 from jgrads._src.elementwise import elementwise
 from jgrads._src.math.arithmetic import as_inexact
 from jgrads._src.math.reductions import reduce_sum
@@ -157,7 +157,7 @@ def compute_average_loss(
     The size is by default that of axis 0. Inside `shard_map` that is one shard's, so pass it. An
     example of weight 0 adds nothing, even if its loss is not finite.
     """
-    (loss,) = operands(INEXACT, per_example_loss=per_example_loss)
+    loss = as_inexact(*operands(NUMBER, per_example_loss=per_example_loss))
     checks.min_rank("per_example_loss", loss, 1)
     terms = widen(loss)
     if sample_weight is not None:
