@@ -76,13 +76,11 @@ def test_mismatched_tangents_are_refused():
 def test_a_zero_tangent_at_a_singular_constant():
     """XLA folds constants, and must not fold this one into 0 times infinity."""
     c = jnp.array([0.0, 4.0])
-    tangent = jax.jit(lambda t: jgrads.jvp(jgrads.raw_ops.Sqrt, (c,), (t,))[1])(
-        jnp.array([0.0, 1.0])
-    )
+    tangent = jax.jit(lambda t: jgrads.jvp(raw_ops.Sqrt, (c,), (t,))[1])(jnp.array([0.0, 1.0]))
     assert tangent.tolist() == [0, 0.25]
 
     def masked(x):
-        return (jnp.where(c > 0, jgrads.raw_ops.Xlogy(x, c), 0) ** 2).sum()
+        return (jnp.where(c > 0, raw_ops.Xlogy(x, c), 0) ** 2).sum()
 
     penalty = jax.jit(jax.grad(lambda x: (jax.grad(masked)(x) ** 2).sum()))(jnp.array([1.0, 2.0]))
     np.testing.assert_allclose(penalty, [0, 16 * np.log(4) ** 4], rtol=1e-5)
