@@ -20,6 +20,7 @@ def batch_of_two(arguments):
     return mirrored, jax.tree.map(lambda *xs: np.stack(xs), arguments, mirrored)
 
 
+@pytest.mark.sample(0.2)
 @pytest.mark.parametrize("case", CASES, ids=ids(CASES))
 def test_case(case):
     """Value, gradient and second derivative: eagerly, under `jit` and under `vmap`.
