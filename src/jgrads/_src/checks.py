@@ -6,7 +6,7 @@ Every message reads "Op: `argument` must <what is needed>, got <what came>".
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
@@ -44,14 +44,11 @@ def op(function: Callable[P, R]) -> Callable[P, R]:
         args += given[len(args) :]  # too many, which the call reports
         kwargs: Any = {k: defaults.get(k) if v is None else v for k, v in keywords.items()}
         name = args[position] if len(args) > position else kwargs.get("name")
-        token = _running_op.set(_running_op.get() or function.__name__)
-        try:
+        with errors_from_outermost(function.__name__):
             if name is not None and not isinstance(name, str):
                 raise type_error("name", "be a string or None", repr(name))
             with jax.named_scope(name) if name else nullcontext():
                 return sharding.call(function, args, kwargs)
-        finally:
-            _running_op.reset(token)
 
     return wrapper
 
@@ -64,6 +61,11 @@ def errors_from(speaker: str) -> Iterator[None]:
         yield
     finally:
         _running_op.reset(token)
+
+
+def errors_from_outermost(speaker: str) -> AbstractContextManager[None]:
+    """As `errors_from`, unless a caller already speaks."""
+    return errors_from(_running_op.get() or speaker)
 
 
 def _message(argument: str, need: str, got: object) -> str:

@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-from jax.tree_util import Partial
-
-from jgrads._src import checks
+from jgrads._src import checks, sharding
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,17 +15,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 def reported_as(title: str) -> Callable[[F], F]:
     """Makes errors name `title`. Unlike `checks.op`, it needs no `name` parameter."""
 
-    def run(call: Callable[[], Any], name: None = None) -> Any:
-        return call()
-
-    run.__name__ = title
-    titled = checks.op(run)
-
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             try:
-                return titled(Partial(function, *args, **kwargs))
+                with checks.errors_from_outermost(title):
+                    return sharding.call(function, args, kwargs)
             except TypeError as error:
                 if str(error).startswith(called := f"{function.__name__}()"):  # Python's own
                     error.args = (str(error).replace(called, f"{title}()", 1),)
