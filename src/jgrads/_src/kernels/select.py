@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jgrads._src.dtypes import FLOAT, lowest, widen
+from jgrads._src.dtypes import FLOAT, highest, lowest, widen
 from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.sharding import may_be_split
 
@@ -39,8 +39,7 @@ def maximum(x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def minimum(x: Array, axes: tuple[int, ...]) -> Array:
-    highest = np.array(np.inf if FLOAT.allows(x.dtype) else jnp.iinfo(x.dtype).max, x.dtype)
-    return _keeping_nan(x.min(axes, initial=None if x.size else highest), x, axes)
+    return _keeping_nan(x.min(axes, initial=None if x.size else highest(x.dtype)), x, axes)
 
 
 def _keeping_nan(y: Array, x: Array, axes: tuple[int, ...]) -> Array:
