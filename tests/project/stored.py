@@ -77,6 +77,9 @@ def write(folder, prefix):
     (folder / f"{prefix}model.pickle").write_bytes(pickle.dumps(model))
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(folder / f"{prefix}checkpoint", trained)
+    # Orbax's marker holds the folder's absolute path, which does not belong in the repository.
+    for marker in folder.glob(f"{prefix}checkpoint/commit_success.txt"):
+        marker.write_text(marker.read_text("utf-8").replace(f"{folder}/", ""), "utf-8")
 
 
 if __name__ == "__main__":
