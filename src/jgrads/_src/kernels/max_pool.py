@@ -5,7 +5,8 @@ The winner is the first NaN in the window or else its first maximum, and is neve
 
 import functools
 import math
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -119,10 +120,7 @@ def forward_tuned(x: jax.Array, *, window: Window) -> jax.Array:
     if not avg_pool.unrolls(window):
         total = functools.partial(avg_pool.sum_tuned, window=window)
         return keeping_nan(forward_native(x, window=window), x, total)
-    return functools.reduce(
-        lambda best, v: lax.select((best >= v) | (best != best), best, v),
-        taps.views(x, window, lowest(x.dtype)),
-    )
+    return _knockout(x, window, _first_nan_or_maximum)[0]
 
 
 def route_tuned(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
@@ -166,20 +164,33 @@ def _first_maximum(x: jax.Array) -> jax.Array:
     return -scores.max(1).astype(np.int32) % n
 
 
+def _knockout(x: jax.Array, window: Window, stays: Callable[..., jax.Array]) -> Pair:
+    """Each window's winner, and the number of its tap as int8. `stays(best, tap)` decides a duel.
+
+    The winner is chosen in one pass. Taking the maximum first, and then the tap that equals it,
+    fails under `jit`: XLA may compute `x` once for each step, and round the two differently.
+    """
+    best, *others = taps.views(x, window, lowest(x.dtype))
+    winners = jnp.zeros_like(best, np.int8)
+    for t, view in enumerate(others, 1):
+        kept = stays(best, view)
+        best, winners = lax.select(kept, best, view), jnp.where(kept, winners, np.int8(t))
+    return best, winners
+
+
+def _first_nan_or_maximum(best: jax.Array, view: jax.Array) -> jax.Array:
+    return (best >= view) | (best != best)
+
+
 def _winning_tap(x: jax.Array, window: Window) -> jax.Array:
     """The number of each window's winning tap, as int8."""
-    floor = lowest(x.dtype)
-    views = taps.views(x, window, floor)
-    y = forward_tuned(x, window=window)
-    tap = jnp.full_like(y, len(views) - 1, np.int8)
-    for t, view in reversed(list(enumerate(views[:-1]))):
-        tap = jnp.where((view == y) | (view != view), np.int8(t), tap)
+    y, tap = _knockout(x, window, _first_nan_or_maximum)
     if not any(window.before):
         return tap
     # If a window holds only the lowest value, its padding ties and may have won. The first tap
     # that is inside the input wins instead.
     inside = [jnp.asarray(np.maximum(-window.starts(axis), 0)) for axis in range(window.rank)]
-    return jnp.where(y == floor, _row_major(inside, window.size).astype(np.int8), tap)
+    return jnp.where(y == lowest(x.dtype), _row_major(inside, window.size).astype(np.int8), tap)
 
 
 def route_as_xla(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
@@ -187,9 +198,4 @@ def route_as_xla(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
 
     So padding can beat −inf, and whatever follows a NaN beats it.
     """
-    best, *others = taps.views(x, window, lowest(x.dtype))
-    winners = jnp.zeros_like(best, np.int8)
-    for t, view in enumerate(others, 1):
-        stays = best >= view
-        best, winners = lax.select(stays, best, view), jnp.where(stays, winners, np.int8(t))
-    return _to_winners(g, winners, window)
+    return _to_winners(g, _knockout(x, window, operator.ge)[1], window)
