@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jgrads._src.arguments.registry import OPS
+from jgrads._src.arguments.registry import exported
 from tests.api.records import KNOWN
 from tests.support.records import FAMILIES
 from tools.reference import anchor, title
@@ -45,7 +45,7 @@ def show(value):
 
 def groups():
     """The departures of each family of ops, and then those of the friendly functions."""
-    with_ops = {op.family.rpartition(".")[2]: op.family for op in OPS.values()}
+    with_ops = {op.family.rpartition(".")[2]: op.family for op in exported().values()}
     records = {name: getattr(family, "KNOWN", []) for name, family in FAMILIES.items()}
     friendly = [k for name in records if name not in with_ops for k in records[name]]
     every = {title(with_ops[name]): records[name] for name in records if name in with_ops}

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from jgrads._src.arguments.registry import OPS
-from jgrads._src.graph import calls
-from jgrads._src.graph.support import is_supported
-from tests.graph.nodes.cases import CASES
-from tests.graph.nodes.unsupported import UNSUPPORTED
+from jgrads._src.arguments.registry import OPS, exported
+from jgrads._src.importer.support import is_supported
+from tests.api.raw.cases import CASES
+from tests.api.raw.unsupported import UNSUPPORTED
 
 PATH = Path(__file__).parents[1] / "docs" / "graph-ops.md"
 INTRODUCTION = """\
@@ -62,7 +61,7 @@ TITLES = {
     "ragged": "Ragged tensors",
     "aliases": "Other names of ops, and hints for devices and debuggers",
 }
-"""By the module in `graph/nodes/` that registers an op. The evaluator runs the first group."""
+"""By the module in `api/raw/` that registers an op. The evaluator runs the first group."""
 
 
 def listed(ops):
@@ -74,13 +73,13 @@ def paragraph(text):
 
 
 def module_of(op):
-    return calls.FAMILIES.get(op, "").rpartition(".")[2]
+    return OPS[op].family.rpartition(".")[2] if op in OPS else ""
 
 
 def further():
     """The supported ops that are not raw ops, by kind."""
     groups = {}
-    for op in {*filter(is_supported, dir(tf.raw_ops)), *calls.ADAPTERS} - OPS.keys():
+    for op in {*filter(is_supported, dir(tf.raw_ops)), *OPS} - exported().keys():
         groups.setdefault(TITLES[module_of(op)], []).append(op)
     return {title: groups[title] for title in TITLES.values() if title in groups}
 

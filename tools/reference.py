@@ -11,7 +11,7 @@ import textwrap
 from pathlib import Path
 
 from jgrads import raw_ops
-from jgrads._src.arguments.registry import OPS
+from jgrads._src.arguments.registry import exported
 
 PATH = Path(__file__).parents[1] / "docs" / "reference.md"
 LABELS = ("Gradient", "Ties", "Kinks")
@@ -31,7 +31,7 @@ traced, and its other arguments are static.
 def families() -> dict[str, list[str]]:
     """The names of the ops that each module defines."""
     names: dict[str, list[str]] = {}
-    for family, name in sorted((op.family, name) for name, op in OPS.items()):
+    for family, name in sorted((op.family, name) for name, op in exported().items()):
         names.setdefault(family, []).append(name)
     return names
 
@@ -73,7 +73,7 @@ def sections(name: str) -> tuple[list[str], dict[str, str]]:
 
 def entry(name: str) -> str:
     description, rules = sections(name)
-    listed = {"Tensors": OPS[name].arrays, "Outputs": OPS[name].outputs}
+    listed = {"Tensors": exported()[name].arrays, "Outputs": exported()[name].outputs}
     facts = {label: ", ".join(f"`{n}`" for n in names) for label, names in listed.items() if names}
     bullets = "\n".join(f"- **{label}:** {text}" for label, text in (facts | rules).items())
     return "\n\n".join([f"### {name}", signature(name), *description, bullets])

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from jgrads._src.graph.summary import summary
+from jgrads._src.importer.summary import summary
 
 
 def _main() -> None:

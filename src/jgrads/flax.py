@@ -9,11 +9,11 @@ from jgrads._src.flax.convolution import (
 )
 from jgrads._src.flax.dense import Dense
 from jgrads._src.flax.embedding import EmbeddingBag
-from jgrads._src.flax.imported import ImportedModel, from_tensorflow
-from jgrads._src.flax.loading import load_keras_weights
 from jgrads._src.flax.normalization import BatchNormalization
-from jgrads._src.flax.pairing import pair_keras_weights
-from jgrads._src.flax.sources import save_keras_weights
+from jgrads._src.importer.module import ImportedModel, from_tensorflow
+from jgrads._src.keras.weights.loading import load_keras_weights
+from jgrads._src.keras.weights.pairing import pair_keras_weights
+from jgrads._src.keras.weights.sources import save_keras_weights
 
 __all__ = [
     "BatchNormalization",

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 from jgrads import raw_ops
-from jgrads._src.arguments.registry import OPS
+from jgrads._src.arguments.registry import exported
 from tests.support.harness import cast
 from tests.support.records import (
     BAD,
@@ -31,8 +31,8 @@ IN_TENSORFLOW = [case for case in FIRST_CASES if hasattr(tf.raw_ops, case.op)]
 
 
 def test_every_op_is_exported_and_has_its_records_in_its_familys_file():
-    assert set(raw_ops.__all__) == set(OPS)
-    for name, op in OPS.items():
+    assert set(raw_ops.__all__) == set(exported())
+    for name, op in exported().items():
         assert getattr(raw_ops, name) is op.function and op.function.__name__ == name
         family = FAMILIES[op.family.rpartition(".")[2]]
         if name in TESTED_IN:
@@ -48,8 +48,8 @@ def test_every_op_is_exported_and_has_its_records_in_its_familys_file():
 
 def test_what_a_case_traces_is_annotated_as_a_tensor():
     for case in CASES:
-        if case.op in OPS and not case.through:
-            assert set(case.inputs) <= set(OPS[case.op].arrays), case.op
+        if case.op in exported() and not case.through:
+            assert set(case.inputs) <= set(exported()[case.op].arrays), case.op
 
 
 def plain(default):
@@ -70,7 +70,7 @@ def test_signature_is_tensorflows(case):
         for ops in (raw_ops, tf.raw_ops)
     )
     assert ours == theirs
-    definition, op = op_def_registry.get(case.op), OPS[case.op]
+    definition, op = op_def_registry.get(case.op), exported()[case.op]
     outputs = tuple(output.name for output in definition.output_arg)
     assert op.outputs == (outputs if len(outputs) > 1 else ())
     assert set(op.arrays) <= {name for name, _ in theirs} - {attr.name for attr in definition.attr}

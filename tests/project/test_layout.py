@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from jgrads._src.arguments.registry import OPS
+from jgrads._src.arguments.registry import exported
 from tests.support.records import FAMILIES
 
 SOURCE = Path(__file__).parents[2] / "src" / "jgrads" / "_src"
 FILES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.glob("*/**/*.py")}
 
 # Each package may import those before it.
-ORDER = ["jaxprs", "arguments", "autodiff", "kernels", "ops", "api", "graph", "flax", "accelerate"]
+ORDER = "jaxprs arguments autodiff kernels ops staging api flax keras importer accelerate".split()
 MAY_IMPORT = {name: ORDER[: i + 1] for i, name in enumerate(ORDER)} | {
     "testing": ["jaxprs", "arguments", "autodiff", "testing"]  # it knows no op
 }
-ONLY_IN = {"flax": "flax", "hypothesis": "testing"}
+ONLY_IN = {"flax": ORDER[ORDER.index("flax") :], "hypothesis": ["testing"]}
 NEVER = ("jax._src", "tensorflow", "keras", "torch")
 
 
@@ -33,12 +33,12 @@ def is_allowed(package, name):
     top = name.partition(".")[0]
     if top in ("jgrads", ""):
         return name.startswith(tuple(f"jgrads._src.{p}." for p in MAY_IMPORT[package]))
-    return not name.startswith(NEVER) and ONLY_IN.get(top, package) == package
+    return not name.startswith(NEVER) and package in ONLY_IN.get(top, [package])
 
 
 def may_trace(path, name):
     """Only TensorFlow can trace a live model. These files are imported when one is given."""
-    return path.match("graph/sources/live_*.py") and name.startswith("tensorflow")
+    return path.match("importer/sources/live_*.py") and name.startswith("tensorflow")
 
 
 def test_imports_run_one_way():
@@ -77,7 +77,7 @@ def test_every_core_is_in_a_family_with_records():
     cores = files_with(r"^@differentiable|\b(differentiable|elementwise)\(")
     assert {path.parts[0] for path in cores} == {"autodiff", "ops"}
     families = {path.stem for path in cores if path.parts[0] == "ops"} | {
-        op.family.rpartition(".")[2] for op in OPS.values()
+        op.family.rpartition(".")[2] for op in exported().values()
     }
     # The rules of Prod and Cumprod call the cores of `product_derivatives`.
     assert families - {"factories", "product_derivatives"} == set(FAMILIES)

@@ -38,7 +38,7 @@ def accelerate(f: Callable[P, R], *, log: Callable[[str], Any] | None = None) ->
     def accelerated(*args: P.args, **kwargs: P.kwargs) -> R:
         if "flax.nnx" not in sys.modules:  # then no argument is a module
             return run(lambda: f(*args, **kwargs))
-        from jgrads._src.flax.updates import call_in_trace
+        from jgrads._src.accelerate.nnx_updates import call_in_trace
 
         return call_in_trace(run, f, args, kwargs)
 

@@ -64,6 +64,17 @@ def value_if_known(x: Any) -> Any:
     return x if value is None else value
 
 
+def known(*values: Any) -> list[Any]:
+    """The values of inputs that decide an output's shape. An eager derivative knows them too."""
+    found = jax.tree.map(value_if_known, list(values))
+    if is_traced(found):
+        raise TypeError(
+            f"{speaker()}: the shape of its output depends on data, so it runs only outside "
+            "`jit`, `vmap` and compiled loops"
+        )
+    return found
+
+
 def is_symbolic(size: Any) -> bool:
     """Whether `size` is one that `jax.export` leaves open, such as a batch size "b"."""
     return jax.export.is_symbolic_dim(size)

@@ -1,1 +1,1 @@
-"""The code behind `jgrads.flax`. Nothing outside this package imports Flax."""
+"""NNX layers with the defaults and the weights of their Keras namesakes."""

@@ -1,0 +1,27 @@
+"""The ops of `tf.raw_ops` that have no gradient rule of their own, composed from other functions.
+
+Importing this package registers them all.
+"""
+
+from jgrads._src.api.raw import (  # noqa: F401
+    aliases,
+    axes,
+    cells,
+    counting,
+    creation,
+    ctc,
+    elementwise,
+    fused,
+    gradients,
+    images,
+    linalg,
+    quantization,
+    ragged,
+    random,
+    selection,
+    signal,
+    sparse,
+    stateless,
+    suppression,
+    updates,
+)

@@ -1,0 +1,79 @@
+"""Arithmetic on shapes and axes, mostly for TensorFlow's own gradients. The results are static."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jgrads._src.api.math.order import invert_permutation
+from jgrads._src.arguments import checks, errors, shapes
+from jgrads._src.arguments.checks import Ints
+from jgrads._src.arguments.dtypes import Tensor
+from jgrads._src.arguments.registry import composed
+
+composed("InvertPermutation")(invert_permutation)
+
+
+def _vector(values: Sequence[Any], like: Any) -> np.ndarray:
+    """`values` in the integer dtype of `like`, unless `jax.export` leaves some of them open."""
+    if any(map(checks.is_symbolic, values)):
+        return np.array(values, object)
+    dtype = np.asarray(like).dtype
+    return np.array(values, dtype if dtype.kind == "i" else np.int32)
+
+
+def _broadcast(s0: Ints, s1: Ints) -> tuple[tuple[int, ...], ...]:
+    first, second = checks.integers("s0", s0), checks.integers("s1", s1)
+    try:
+        return first, second, jnp.broadcast_shapes(first, second)
+    except ValueError:
+        raise errors.value_error("s1", f"broadcast with `s0`, {first}", second) from None
+
+
+@composed()
+def BroadcastArgs(s0: Ints, s1: Ints) -> np.ndarray:
+    return _vector(_broadcast(s0, s1)[2], s0)
+
+
+class SummedAxes(NamedTuple):
+    r0: np.ndarray
+    r1: np.ndarray
+
+
+@composed()
+def BroadcastGradientArgs(s0: Ints, s1: Ints) -> SummedAxes:
+    """For each operand, the axes of the result on which it has size 1. Equal shapes have none."""
+    first, second, whole = _broadcast(s0, s1)
+
+    def axes(shape: tuple[int, ...]) -> np.ndarray:
+        aligned = (1,) * (len(whole) - len(shape)) + shape
+        return _vector([i for i, n in enumerate(aligned) if n == 1 and first != second], s0)
+
+    return SummedAxes(axes(first), axes(second))
+
+
+@composed()
+def ConcatOffset(concat_dim: Ints, shape: Sequence[Tensor]) -> list[np.ndarray]:
+    """Where each of the tensors of these shapes starts in their concatenation."""
+    sizes = [checks.integers("shape", s) for s in shape]  # type: ignore[arg-type]
+    (axis,) = shapes.axes("concat_dim", concat_dim, rank := len(sizes[0]))
+    starts = accumulate((s[axis] for s in sizes[:-1]), initial=0)
+    return [_vector([n if i == axis else 0 for i in range(rank)], shape[0]) for n in starts]
+
+
+@composed()
+def DataFormatDimMap(x: Ints, src_format: str = "NHWC", dst_format: str = "NCHW") -> np.ndarray:
+    places = _vector([dst_format.index(letter) for letter in src_format], x)
+    return places[list(checks.integers("x", x))].reshape(np.shape(x))
+
+
+@composed()
+def DataFormatVecPermute(x: Any, src_format: str = "NHWC", dst_format: str = "NCHW") -> Tensor:
+    """`x` has an entry for each axis, or for each spatial one."""
+    if len(x) == len(src_format) - 2:
+        src_format, dst_format = (
+            f.replace("N", "").replace("C", "") for f in (src_format, dst_format)
+        )
+    return x[np.array([src_format.index(letter) for letter in dst_format])]

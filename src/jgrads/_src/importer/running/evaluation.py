@@ -1,0 +1,111 @@
+"""Runs a program's nodes in order, each by its jgrads op."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+
+from jgrads._src.arguments import checks, errors
+from jgrads._src.importer import calls
+from jgrads._src.importer.model import Function, Node, Ref
+from jgrads._src.importer.running import limits, lists, slices, switches
+from jgrads._src.importer.running.folding import folded
+from jgrads._src.importer.running.gradients import with_lost_gradient
+from jgrads._src.importer.running.plumbing import PLUMBING
+from jgrads._src.importer.running.run import Run
+from jgrads._src.importer.running.values import Optional, TensorList, holds_text, is_static, operand
+
+# What a malformed node can cause. Any other exception is passed on as it is.
+_FAULTS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+
+
+def evaluate(run: Run, function: Function, arguments: Sequence[Any]) -> list[Any]:
+    """The results of `function`. A value is dropped after its last use, which matters eagerly."""
+    values = {name: [x] for name, x in zip(function.parameters, arguments, strict=True)}
+    last_use = {ref.node: name for name, node in function.nodes.items() for ref in node.inputs}
+    last_use |= dict.fromkeys((ref.node for ref in function.results), "")
+    has_switches = any(n.op in switches.SWITCHES + switches.MERGES for n in function.nodes.values())
+    ways = switches.Ways(run, _compute) if has_switches else None
+    for name, node in function.nodes.items():
+        speaker = f"node {name!r} ({node.op})"
+        try:
+            with errors.errors_from(speaker):
+                inputs = [_picked(values[ref.node], ref) for ref in node.inputs]
+                values[name] = ways.step(node, inputs) if ways else _compute(run, node, inputs)
+        except (*_FAULTS, jax.errors.JaxRuntimeError) as error:
+            if str(error).startswith("node "):
+                raise
+            kind = next(
+                (k for k in (TypeError, limits.PastLimit) if isinstance(error, k)), ValueError
+            )
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise kind(f"{speaker}: {cause}") from error
+        for ref in node.inputs:
+            if last_use[ref.node] == name:
+                values.pop(ref.node, None)
+    results = [_picked(values[ref.node], ref) for ref in function.results]
+    if any(result is switches.DEAD for result in results):
+        raise ValueError("an output lies in a branch that these inputs do not take")
+    return results
+
+
+def _picked(result: Any, ref: Ref) -> Any:
+    if result is switches.DEAD:
+        return result
+    if ref.field in getattr(result, "_fields", ()):
+        result = getattr(result, ref.field)
+    outputs = result if isinstance(result, list | tuple) else [result]
+    if ref.position >= len(outputs):
+        raise ValueError(
+            f"it needs output {ref.position} of {ref.node!r}, which has no such output"
+        )
+    return outputs[ref.position]
+
+
+def _compute(run: Run, node: Node, inputs: list[Any]) -> Any:
+    if node.op in run.supplied:
+        return _call_supplied(run.supplied[node.op], node, list(map(run.read, inputs)))
+    if node.op in PLUMBING:
+        result = PLUMBING[node.op](run, node, inputs)
+    else:
+        result = _call_op(run, node, list(map(run.read, inputs)))
+    is_own = node.attrs.get("_gradient_op_type", node.op) == node.op
+    return result if is_own else with_lost_gradient(node, result)
+
+
+def _call_supplied(function: Callable[..., Any], node: Node, inputs: list[Any]) -> Any:
+    """Gives `function` the node's inputs, and those of its attributes that it has keywords for."""
+    try:
+        taken: Mapping[str, inspect.Parameter] = inspect.signature(function).parameters
+    except ValueError:  # a built-in function may have no signature
+        taken = {}
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in taken.values())
+    attrs = {k: v for k, v in node.attrs.items() if takes_all or k in taken}
+    return function(*map(operand, inputs), **attrs)
+
+
+def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:
+    function = calls.function_of(node.op)
+    if function is None:
+        raise ValueError("the op is not supported. Supply it with `ops={op: function}`")
+    if any(map(holds_text, inputs)):
+        raise TypeError("it works on strings, and JAX has none. Feed a later tensor with `inputs`")
+    if any(isinstance(x, TensorList | Optional) for x in inputs):
+        if node.op == "ZerosLike":
+            return lists.zeros_like(inputs[0])
+        if node.op == "AddN":
+            return functools.reduce(lists.added, inputs)
+        raise TypeError("it takes a tensor list, which only the ops of lists can")
+    given = slices.unpacked(run, node, inputs) if node.op in slices.SLICES else inputs
+    arguments = calls.arguments(function, node, jax.tree.map(operand, given))
+    if calls.takes_key(function):
+        arguments["key"] = run.next_key()
+    elif all(map(is_static, inputs)):
+        return folded(node, inputs, lambda: function(**arguments))
+    result = function(**arguments)
+    if checks.is_traced(result):
+        limits.check_size(result, limits.MOST_ELEMENTS)
+        slices.remember(run, node, inputs, result)
+    return result

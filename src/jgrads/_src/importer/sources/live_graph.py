@@ -1,0 +1,99 @@
+"""Converts a function that TensorFlow has traced, with its captures and its custom gradients."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework.ops import get_gradient_function
+
+from jgrads._src.importer.files.decoding import graph_from_bytes
+from jgrads._src.importer.model import CustomGradient, Function, Graph, Node, Ref
+
+Capture = Callable[[str, Any], Node]
+"""Makes the node of this name that stands for a captured variable's handle."""
+
+
+def ref_of(tensor: Any) -> Ref:
+    return Ref(tensor.op.name, tensor.value_index)
+
+
+def converted(concrete: Any, handle: Capture) -> Graph:
+    """The graph of a concrete function. Its captures are nodes, and its arguments placeholders."""
+    graph = graph_from_bytes(concrete.graph.as_graph_def().SerializeToString())
+    for outside, inside in concrete.graph.captures:
+        if not tf.is_symbolic_tensor(outside):
+            graph.nodes[inside.op.name] = _captured(inside.op.name, outside, handle)
+    _add_gradients(concrete.graph, graph.nodes, [], graph.functions, handle)
+    for name, function in concrete.graph._functions.items():
+        if (body := graph.functions.get(name)) and any(map(_is_custom, body.nodes.values())):
+            parameters = list(body.parameters)
+            _add_gradients(function.graph, body.nodes, parameters, graph.functions, handle)
+    return graph
+
+
+def _captured(name: str, tensor: Any, handle: Capture) -> Node:
+    if tensor.dtype == tf.resource:
+        return handle(name, tensor)
+    value = (
+        None
+        if tensor.dtype == tf.variant
+        else np.asarray(tensor.numpy(), object if tensor.dtype == tf.string else None)
+    )
+    return Node(name, "Const", attrs={"value": value})
+
+
+def _is_custom(node: Node) -> bool:
+    return node.op == "IdentityN" and "_gradient_op_type" in node.attrs and not node.gradient
+
+
+def _add_gradients(
+    live: Any,
+    nodes: dict[str, Node],
+    parameters: list[str],
+    library: dict[str, Function],
+    handle: Capture,
+) -> None:
+    """Traces the gradient of each custom node of `live`. One that cannot be is left without."""
+    inside = {id(outer): inner for outer, inner in live.captures}
+    arguments = {id(x): Ref(name) for x, name in zip(live.inputs, parameters, strict=False)}
+
+    def beside(tensor: Any, name: str) -> Ref:
+        if not tf.is_symbolic_tensor(tensor):
+            nodes[name] = _captured(name, tensor, handle)
+            return Ref(name)
+        tensor = inside.get(id(tensor), tensor)
+        if tensor.graph is not live:
+            raise LookupError("the gradient uses a tensor of another graph")
+        return arguments.get(id(tensor)) or ref_of(tensor)
+
+    for node in list(filter(_is_custom, nodes.values())):
+        try:
+            concrete, positions = _traced_gradient(live.get_operation_by_name(node.name))
+            captures = tuple(
+                beside(x, f"{node.name}:capture {i}")
+                for i, x in enumerate(concrete.captured_inputs)
+            )
+        except (LookupError, NotImplementedError, TypeError, ValueError):
+            continue
+        graph = graph_from_bytes(concrete.graph.as_graph_def().SerializeToString())
+        names = tuple(x.op.name for x in concrete.inputs)
+        body = {k: n for k, n in graph.nodes.items() if k not in names}
+        library |= graph.functions
+        library[name := concrete.name.decode()] = Function(
+            names, body, tuple(map(ref_of, concrete.outputs))
+        )
+        nodes[node.name] = node._replace(gradient=CustomGradient(name, captures, positions))
+
+
+def _traced_gradient(op: Any) -> tuple[Any, tuple[int, ...]]:
+    rule = get_gradient_function(op)
+    positions: list[int] = []
+
+    def gradient(*cotangents: Any) -> list[Any]:
+        grads = rule(op, *cotangents)
+        positions[:] = [i for i, grad in enumerate(grads) if grad is not None]
+        return [tf.convert_to_tensor(grads[i]) for i in positions]
+
+    specs = [tf.TensorSpec(y.shape, y.dtype) for y in op.outputs]
+    return tf.function(gradient, autograph=False).get_concrete_function(*specs), tuple(positions)

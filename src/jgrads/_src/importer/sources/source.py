@@ -1,0 +1,134 @@
+"""What every source of a model gives: its variables, and a program for each call."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote
+
+import jax
+import numpy as np
+
+from jgrads._src.arguments import checks, dtypes, errors, sharding
+from jgrads._src.importer.model import Spec
+from jgrads._src.importer.program import Program
+from jgrads._src.importer.running.evaluation import evaluate
+from jgrads._src.importer.running.run import Run
+from jgrads._src.importer.running.values import array
+
+Ops = Mapping[str, Callable[..., Any]]
+
+
+class Variable(NamedTuple):
+    """`name` is TensorFlow's. Where that repeats, later ones have a suffix."""
+
+    name: str
+    trainable: bool
+
+
+class Call(NamedTuple):
+    """`finish` maps the program's results to the model's outputs and the losses that it added."""
+
+    program: Program
+    arguments: list[Any]
+    finish: Callable[[list[Any]], tuple[Any, list[Any]]]
+
+
+class Source(Protocol):
+    variables: dict[str, Variable]
+    """By key: a path whose parts are joined by "/". Stored checkpoints depend on the keys."""
+    ops: Ops
+    may_be_random: bool
+    adds_losses: bool
+    """Whether any call so far has given losses."""
+
+    def value(self, key: str) -> np.ndarray:
+        """The variable's value in the source. A file's is read once."""
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], training: bool) -> Call: ...
+
+    def takes(self, name: str) -> bool:
+        """Whether a call has an argument of this name."""
+
+    def weight_losses(self, training: bool) -> Call | None:
+        """The call that gives the penalties on the weights, if there are any."""
+
+    def targets(self, root: Any) -> dict[str, Any]:
+        """By key, the variables of a live `root`, or of the original if that is None."""
+
+    def tensor_names(self, training: bool) -> list[str]: ...
+
+
+def key_of(parts: Iterable[str]) -> str:
+    """Names as a path that is safe as a file's, and none of whose parts reads as a number."""
+
+    def safe(part: str) -> str:
+        text = quote(part, safe="", errors="backslashreplace").replace(".", "%2E")
+        return re.sub(r"^[\d-]", r"_\g<0>", text) or "_"
+
+    return "/".join(map(safe, parts))
+
+
+def unused(name: str, taken: Any) -> str:
+    """`name`, or if that is taken the first of `name_1`, `name_2` and so on that is not."""
+    count, result = 0, name
+    while result in taken:
+        count += 1
+        result = f"{name}_{count}"
+    return result
+
+
+def fed(name: str, value: Any, spec: Spec | None) -> Any:
+    """`value` as the input `name`. Host data stays NumPy's, so that a flag or a size is static."""
+    if not isinstance(value, jax.Array):
+        value = jax.numpy.asarray(value) if checks.is_traced(value) else np.asarray(value)
+    if not dtypes.ANY.allows(value.dtype) or isinstance(spec and spec.dtype, str):
+        need = "hold numbers, since JAX has no strings. Feed a later tensor with `inputs`"
+        raise errors.type_error(name, need, spec.dtype if spec else value.dtype)
+    if spec is None:
+        return value.astype(jax.dtypes.canonicalize_dtype(value.dtype))
+    if not fits(value.shape, spec.shape):
+        wanted = ", ".join("any" if n < 0 else str(n) for n in spec.shape or ())
+        raise errors.value_error(name, f"have shape ({wanted})", value.shape)
+    dtype = jax.dtypes.canonicalize_dtype(spec.dtype)
+    if dtypes.INEXACT.allows(value.dtype) and not dtypes.INEXACT.allows(dtype):
+        raise errors.type_error(name, f"have dtype {dtype}", value.dtype)
+    if dtypes.INTEGER.allows(dtype) and isinstance(value, np.ndarray):
+        limits = np.iinfo(dtype)
+        checks.data(name, value, lambda v: (v >= limits.min) & (v <= limits.max), f"fit {dtype}")
+    return (
+        value.astype(dtype)
+        if isinstance(value, np.ndarray)
+        else jax.lax.convert_element_type(value, dtype)
+    )
+
+
+def fits(shape: tuple[Any, ...], stated: tuple[int, ...] | None) -> bool:
+    if stated is None:
+        return True
+    return len(shape) == len(stated) and all(
+        m in (-1, n) for n, m in zip(shape, stated, strict=True)
+    )
+
+
+def execute(
+    call: Call, source: Source, values: dict[str, Any], key: jax.Array | None
+) -> tuple[list[Any], dict[str, Any]]:
+    """The results of `call`'s program, and the new values of the variables that it assigned."""
+    program = call.program
+    trainable = frozenset(k for k in values if source.variables[k].trainable)
+
+    def run(arguments: list[Any], values: dict[str, Any], key: Any) -> Any:
+        state = Run(evaluate, program.functions, source.ops, dict(values), key, trainable)
+        results = list(map(state.read, evaluate(state, program.main, arguments)))
+        try:
+            results = list(map(array, results))
+        except TypeError as error:
+            raise TypeError(
+                f"an output cannot be returned: {error}. Choose others with `outputs`"
+            ) from None
+        return results, {
+            k: state.store[k] for k, old in values.items() if state.store[k] is not old
+        }
+
+    results, changed = sharding.call(run, (call.arguments, values, key), {})
+    return results, {k: sharding.like(new, jax.typeof(values[k])) for k, new in changed.items()}

@@ -1,0 +1,1 @@
+"""Loads Keras weights into a module that was written by hand."""

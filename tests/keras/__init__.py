@@ -1,0 +1,1 @@
+"""Tests of what reads Keras's models and files."""
