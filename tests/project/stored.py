@@ -2,11 +2,12 @@
 
 `released/<commit>/` holds what each release stored. To add one, run this file with that release
 installed, `python tests/project/stored.py tests/project/released/<commit>`, and copy its
-`tests/public_api.txt` there as `surface.txt`.
+`tests/public_api.txt` there as `surface.txt`. Further arguments choose among `KINDS`.
 """
 
 import pickle
 import sys
+import tempfile
 from pathlib import Path
 
 import jax
@@ -63,25 +64,51 @@ def imported_outputs(model):
     return {"training": model(IMAGES, training=True), "inference": model(IMAGES, training=False)}
 
 
-KINDS = {"": (build, outputs), "imported-": (build_imported, imported_outputs)}
+def build_from_file():
+    """A SavedModel of Keras 2, with both modes, a random op and a norm of the batch's moments."""
+    import tf_keras as keras
+
+    stack = [
+        keras.Input(IMAGES.shape[1:], name="images"),
+        keras.layers.Reshape((4, 12)),
+        keras.layers.Dense(3, "gelu", name="hidden"),
+        keras.layers.BatchNormalization(momentum=0.5, name="norm"),
+        keras.layers.GaussianNoise(1e-9),
+        keras.layers.SimpleRNN(2, name="out"),
+    ]
+    keras.backend.clear_session()
+    with tempfile.TemporaryDirectory() as folder:
+        keras.Sequential(stack).save(folder)
+        return layers.from_tensorflow(folder)
+
+
+def file_outputs(model):
+    return {mode: results["out"] for mode, results in imported_outputs(model).items()}
+
+
+KINDS = {
+    "": (build, outputs),
+    "imported-": (build_imported, imported_outputs),
+    "file-": (build_from_file, file_outputs),
+}
 """By the start of their files' names: how to make a model, and how to run it."""
 
 
 def write(folder, prefix):
     (make, run), rng = KINDS[prefix], np.random.default_rng(0)
     model = make()
-    trained = jax.tree.map(lambda v: jax.device_put(rng.random(v.shape, v.dtype)), nnx.state(model))
-    nnx.update(model, trained)
+    weights = nnx.state(model, nnx.Not(nnx.RngState))
+    nnx.update(model, jax.tree.map(lambda v: jax.device_put(rng.random(v.shape, v.dtype)), weights))
     folder.mkdir(exist_ok=True)
     np.savez(folder / f"{prefix}outputs.npz", **run(nnx.clone(model)))
     (folder / f"{prefix}model.pickle").write_bytes(pickle.dumps(model))
     with ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save(folder / f"{prefix}checkpoint", trained)
+        checkpointer.save(folder / f"{prefix}checkpoint", nnx.state(model))
     # Orbax's marker holds the folder's absolute path, which does not belong in the repository.
     for marker in folder.glob(f"{prefix}checkpoint/commit_success.txt"):
         marker.write_text(marker.read_text("utf-8").replace(f"{folder}/", ""), "utf-8")
 
 
 if __name__ == "__main__":
-    for prefix in KINDS:
+    for prefix in sys.argv[2:] or KINDS:
         write(Path(sys.argv[1]).resolve(), prefix)

@@ -6,7 +6,6 @@ import pickle
 import pkgutil
 
 import pytest
-import tensorflow as tf
 
 from jgrads.flax import from_tensorflow
 from tests import public_api
@@ -33,8 +32,8 @@ def test_every_path_that_a_pickle_may_name_still_resolves():
         assert pkgutil.resolve_name(path).__name__ == path.partition(":")[2]
 
 
-def test_every_class_in_the_pickle_of_an_import_is_recorded(tmp_path):
-    """Add a new one to the record by hand. From the next release on, it must keep its path."""
+def test_the_pickle_of_an_import_names_nothing_private(tmp_path):
+    tf = pytest.importorskip("tensorflow")
     named = set()
 
     class Watcher(pickle.Unpickler):
@@ -54,6 +53,6 @@ def test_every_class_in_the_pickle_of_an_import_is_recorded(tmp_path):
     tf.saved_model.save(module, str(tmp_path), serve)
     for source in (serve, tmp_path):
         Watcher(io.BytesIO(pickle.dumps(from_tensorflow(source)))).load()
-    ours = {path for path in named if path.startswith("jgrads._src")}
-    missing = sorted(ours.difference(public_api.PICKLED.read_text("utf-8").split()))
-    assert ours and not missing, " ".join(missing)
+    ours = {path for path in named if path.startswith("jgrads")}
+    assert ours == {"jgrads.flax:ImportedModel", "jgrads.flax:ImportedModel._source_from"}
+    assert not [path for path in named if "PyTreeDef" in path]

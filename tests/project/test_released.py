@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 from flax import nnx
 
+from jgrads._src.jaxprs.walk import equations
+from jgrads.flax import ImportedModel
 from tests import public_api
 from tests.project import stored
 from tests.support.harness import assert_close
@@ -46,6 +49,20 @@ def test_a_pickled_model_runs(files):
     folder, prefix = files
     model = pickle.loads((folder / f"{prefix}model.pickle").read_bytes())
     assert_gives_the_stored_outputs(model, *files)
+
+
+def test_a_pickled_model_is_pickled_again_and_keeps_its_fusions(files):
+    folder, prefix = files
+    model = pickle.loads((folder / f"{prefix}model.pickle").read_bytes())
+    again = pickle.loads(pickle.dumps(model))
+    _, run = stored.KINDS[prefix]
+    first, second = (jax.make_jaxpr(lambda m=m: run(nnx.clone(m)))() for m in (model, again))
+    assert [e.primitive for e in equations(first)] == [e.primitive for e in equations(second)]
+
+
+def test_a_pickle_of_a_later_format_is_refused():
+    with pytest.raises(ValueError, match="a later release of jgrads stored this model"):
+        ImportedModel._source_from({"version": 1000})
 
 
 def test_an_orbax_checkpoint_restores(files):

@@ -121,6 +121,13 @@ class ImportedModel(nnx.Module):
         for key, value in values.items():
             targets[key].assign(np.asarray(value, targets[key].dtype.as_numpy_dtype))
 
+    @staticmethod
+    def _source_from(plain: Any) -> Any:
+        """Pickles call this by its name, so the name must stay."""
+        from jgrads._src.importer.storage.sources import source_from
+
+        return source_from(plain)
+
     def _run(self, call: Any, training: bool) -> tuple[Any, list[Any]]:
         from jgrads._src.importer.sources.source import execute
 
@@ -255,13 +262,20 @@ def from_tensorflow(
     found: Any
     if isinstance(source, str | os.PathLike):
         ends = listed("inputs", inputs), fetched
-        found = StoredSource(read(source, tags=tags), *ends, signature, supplied, bool(trainable))
+        found = StoredSource.of(
+            read(source, tags=tags), *ends, signature, supplied, bool(trainable)
+        )
     elif "tensorflow" in sys.modules or "keras" in sys.modules:
         from jgrads._src.importer.sources.live_original import Original
 
-        found = LiveSource(Original(source, inputs, fetched, signature, supplied))
+        found = LiveSource.of(Original(source, inputs, fetched, signature, supplied))
     else:
         raise TypeError(
             f"`source` must be a path or a TensorFlow model, got a {type(source).__name__}"
         )
     return ImportedModel((found, trainable, rngs))
+
+
+# A pickle names these by their module, which is then the public one.
+ImportedModel.__module__ = ImportedModel._source_from.__module__ = "jgrads.flax"
+from_tensorflow.__module__ = "jgrads.flax"

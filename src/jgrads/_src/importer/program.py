@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from jgrads._src.importer import calls, support
 from jgrads._src.importer.model import Function, Graph, Node, Ref
-from jgrads._src.importer.patterns.rewriting import fused, spelled_out
+from jgrads._src.importer.patterns.rewriting import fused, unfused
 from jgrads._src.importer.preparing import inlining, pruning
 from jgrads._src.importer.preparing.frames import without_frames
 from jgrads._src.importer.preparing.order import functions_named
@@ -35,7 +35,7 @@ class Program:
 
     def tensor_names(self) -> list[str]:
         hidden = (*VARIABLES, "Const", "Assert", "Switch", "Enter", "NoOp")
-        nodes = spelled_out(self.main.nodes.values())
+        nodes = unfused(self.main.nodes).values()
         shown = (n for n in nodes if n.op not in hidden and not pruning.writes(n.op))
         return [f"{node.name}:0" for node in shown if not node.op.startswith("_")]
 

@@ -81,7 +81,7 @@ def _traced_specs(
 
     try:
         feeds, fetches = ([names.name_of(ref) for ref in refs] for refs in (inputs, outputs))
-        source = StoredSource(model, feeds, fetches, None, {})
+        source = StoredSource.of(model, feeds, fetches, None, {})
         values = {key: jax.eval_shape(lambda x: x, source.value(key)) for key in source.variables}
         pairs = zip(outputs, traced(source, 2, 64), traced(source, 3, 96), strict=True)
     except (TypeError, ValueError):  # an op is not supported, or a shape depends on data

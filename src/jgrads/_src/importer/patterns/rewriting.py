@@ -1,6 +1,6 @@
 """Puts a fused node in the place of each pattern, in one pass over a function."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from jgrads._src.importer.model import Function, FunctionName, Node, Ref
 from jgrads._src.importer.patterns import activations, convolutions, norms  # noqa: F401
@@ -62,13 +62,20 @@ def _replacements(kernel: str, match: Match, inner: list[Node]) -> Iterator[Node
         yield Node(last.name, "_Argument", (Ref(first.name, 1),), controls)
 
 
-def spelled_out(nodes: Iterable[Node]) -> Iterable[Node]:
-    """`nodes`, with those that a fused node stands for in its place."""
-    found: dict[str, Node] = {}
-    for node in nodes:
-        for inner in node.attrs["plain"].nodes.values() if _is_fused(node) else [node]:
-            found.setdefault(inner.name, inner)
-    return found.values()
+def unfused(nodes: Mapping[str, Node]) -> dict[str, Node]:
+    """`nodes`, with those that a fused node stands for in its place. This undoes `fused`."""
+    result: dict[str, Node] = {}
+    for node in nodes.values():
+        if _is_fused(node):
+            plain = node.attrs["plain"]
+            given = dict(zip(map(Ref, plain.parameters), node.inputs, strict=True))
+            for name, inner in plain.nodes.items():
+                inputs = tuple(given.get(ref, ref) for ref in inner.inputs)
+                result.setdefault(name, inner._replace(inputs=inputs))
+        is_replacement = _is_fused(node) or node.op == "_Argument"
+        original = result.get(node.name, node) if is_replacement else node
+        result[node.name] = original._replace(controls=node.controls)
+    return result
 
 
 def _is_fused(node: Node) -> bool:

@@ -5,7 +5,7 @@ This file does not import TensorFlow. So a pickle opens without it, and runs the
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,31 +13,12 @@ import numpy as np
 from jgrads._src.arguments import dtypes, errors
 from jgrads._src.importer.model import Ref, Spec
 from jgrads._src.importer.program import Program
-from jgrads._src.importer.sources.source import Call, Variable, fed, fits
+from jgrads._src.importer.sources.arguments import Arguments, is_array
+from jgrads._src.importer.sources.source import Call, Source, fed, fits
 
 
 def is_ref(x: Any) -> bool:
     return isinstance(x, Ref)
-
-
-def _is_array(x: Any) -> bool:
-    return hasattr(x, "shape") and hasattr(x, "dtype")
-
-
-class Arguments(NamedTuple):
-    """A call's (args, kwargs), flattened, with a `Spec` for each array."""
-
-    structure: Any
-    leaves: tuple[Any, ...]
-
-    @staticmethod
-    def of(args: Any, kwargs: Any, spec_of: Any = None) -> "Arguments":
-        leaves, structure = jax.tree.flatten((args, kwargs), lambda x: isinstance(x, Spec))
-        specs = (spec_of(x) if spec_of and _is_array(x) else x for x in leaves)
-        return Arguments(structure, tuple(specs))
-
-    def key(self) -> Any:
-        return self, tuple(map(type, self.leaves))  # since 1 == 1.0 == True
 
 
 @dataclass(frozen=True)
@@ -56,31 +37,36 @@ class Trace:
         return jax.tree.unflatten(structure, outputs), list(rest)
 
 
-class LiveSource:
-    """Keeps the traces of an `Original`. One for the inputs that it states serves all that fit."""
+@dataclass(eq=False, kw_only=True, repr=False)
+class LiveSource(Source):
+    """Keeps the traces of an `Original`, which a pickle leaves out."""
 
-    adds_losses = False
+    usual: Arguments | None
+    feeds: list[str] | None
+    training_at: int | None
+    traces: dict[Arguments, Trace]
+    original: Any = None
 
-    def __init__(self, original: Any) -> None:
-        self._original, self.ops = original, original.ops
-        self.variables: dict[str, Variable] = original.variables
-        self._usual: Arguments | None = original.usual
-        self._feeds: list[str] | None = original.feeds
-        self._training_at: int | None = original.training_at
-        self._traces: dict[Any, Trace] = {}
-        self.may_be_random = self._probe()
-
-    def __deepcopy__(self, _memo: Any) -> "LiveSource":
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_original": None}
+    @staticmethod
+    def of(original: Any) -> "LiveSource":
+        source = LiveSource(
+            variables=original.variables,
+            ops=original.ops,
+            may_be_random=True,
+            usual=original.usual,
+            feeds=original.feeds,
+            training_at=original.training_at,
+            traces={},
+            original=original,
+        )
+        source.may_be_random = source._probe()
+        return source
 
     def value(self, key: str) -> np.ndarray:
-        return np.asarray(self._original.live[key].numpy())
+        return np.asarray(self.original.live[key].numpy())
 
     def takes(self, name: str) -> bool:
-        return name == "training" and self._training_at is not None
+        return name == "training" and self.training_at is not None
 
     def tensor_names(self, training: bool) -> list[str]:
         return self._latest(training).program.tensor_names()
@@ -90,62 +76,62 @@ class LiveSource:
         return Call(program, [], lambda results: (None, results)) if program else None
 
     def targets(self, root: Any) -> dict[str, Any]:
-        if root is None and self._original is None:
+        if root is None and self.original is None:
             raise ValueError("a pickle does not hold the original. Pass a model to copy to")
-        if root is None or root is getattr(self._original, "root", None):
-            return self._original.live
+        if root is None or root is getattr(self.original, "root", None):
+            return self.original.live
         from jgrads._src.importer.sources.live_variables import keyed
 
         return {key: found.variable for key, found in keyed(root).items()}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], training: bool) -> Call:
-        arrays = [x for x in jax.tree.leaves((args, kwargs)) if _is_array(x)]
+        arrays = [x for x in jax.tree.leaves((args, kwargs)) if is_array(x)]
         given = Arguments.of(args, {k: v for k, v in kwargs.items() if not _is_mode(k, v)}, _spec)
-        if self._feeds and (len(args) != len(self._feeds) or len(arrays) > len(args)):
-            raise TypeError(f"the model takes the inputs {self._feeds}, by position")
-        if self._usual and (self._feeds or _fit(given, self._usual)):
-            given = self._usual
+        if self.feeds and (len(args) != len(self.feeds) or len(arrays) > len(args)):
+            raise TypeError(f"the model takes the inputs {self.feeds}, by position")
+        if self.usual and (self.feeds or _fit(given, self.usual)):
+            given = self.usual
         trace = self._trace(self._in_mode(given, training))
         with errors.errors_from("model"):
-            pairs = zip(args if self._feeds else arrays, trace.specs, strict=True)
+            pairs = zip(args if self.feeds else arrays, trace.specs, strict=True)
             arguments = [fed(f"input {i}", x, spec) for i, (x, spec) in enumerate(pairs)]
         return Call(trace.program, arguments, trace.finish)
 
     def _in_mode(self, given: Arguments, training: bool) -> Arguments:
-        args, kwargs = given.structure.unflatten(given.leaves)
-        if self._training_at is None or len(args) > self._training_at:
+        args, kwargs = given.nested()
+        if self.training_at is None or len(args) > self.training_at:
             return given
         return Arguments.of(args, {"training": training} | kwargs)
 
     def _trace(self, given: Arguments) -> Trace:
-        if given.key() not in self._traces:
-            if self._original is None:
+        if given not in self.traces:
+            if self.original is None:
                 raise ValueError("this needs a new trace, and a pickle does not hold the original")
-            self._traces[given.key()] = self._original.converted(self._original.record(given))
-        return self._traces[given.key()]
+            self.traces[given] = self.original.converted(self.original.record(given))
+        return self.traces[given]
 
     def _probe(self) -> bool:
         """Traces both modes, to refuse early and find every variable. Says if one may be random."""
         for training in (False, True)[: 1 + self.takes("training")]:
-            if self._usual is None:
+            if self.usual is None:
                 return True
-            given = self._in_mode(self._usual, training)
+            given = self._in_mode(self.usual, training)
             try:
-                recorded = self._original.record(given)
+                recorded = self.original.record(given)
             except (NotImplementedError, TypeError, ValueError):
-                if self._feeds:
+                if self.feeds:
                     raise
-                self._usual = None  # it may need every size, so each call gets its own trace
+                self.usual = None  # it may need every size, so each call gets its own trace
                 return True
             with contextlib.suppress(ValueError) if training else contextlib.nullcontext():
-                self._traces[given.key()] = self._original.converted(recorded)
-        return any(trace.program.is_random() for trace in self._traces.values())
+                self.traces[given] = self.original.converted(recorded)
+        return any(trace.program.is_random() for trace in self.traces.values())
 
     def _latest(self, training: bool) -> Trace:
-        if not self._traces:
+        if not self.traces:
             raise ValueError("the model has not been traced yet. Call it once")
-        usual = self._usual and self._traces.get(self._in_mode(self._usual, training).key())
-        return usual or next(reversed(self._traces.values()))
+        usual = self.usual and self.traces.get(self._in_mode(self.usual, training))
+        return usual or next(reversed(self.traces.values()))
 
 
 def _is_mode(name: str, value: Any) -> bool:

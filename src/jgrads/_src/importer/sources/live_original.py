@@ -12,7 +12,8 @@ from jgrads._src.importer.model import Node, Ref, Spec
 from jgrads._src.importer.preparing.order import ancestors
 from jgrads._src.importer.program import SEED
 from jgrads._src.importer.sources import live_graph, live_tracing, live_variables, names
-from jgrads._src.importer.sources.live import Arguments, Trace, is_ref
+from jgrads._src.importer.sources.arguments import Arguments
+from jgrads._src.importer.sources.live import Trace, is_ref
 from jgrads._src.importer.sources.live_tracing import Recorded
 from jgrads._src.importer.sources.live_variables import Found, is_keras
 from jgrads._src.importer.sources.source import Ops, Variable, key_of, unused
@@ -76,7 +77,7 @@ class Original:
     def record(self, given: Arguments) -> Recorded:
         """Has TensorFlow trace a call. With x64 off, an input of 32 bits may have had 64."""
         try:
-            return live_tracing.record(self._callee, *given)
+            return live_tracing.record(self._callee, given.structure, given.leaves)
         except (TypeError, ValueError) as error:
             wide = tuple(_widened(x, str(error)) for x in given.leaves)
             if wide == given.leaves:

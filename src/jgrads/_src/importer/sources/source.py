@@ -1,8 +1,10 @@
 """What every source of a model gives: its variables, and a program for each call."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jax
@@ -33,28 +35,47 @@ class Call(NamedTuple):
     finish: Callable[[list[Any]], tuple[Any, list[Any]]]
 
 
-class Source(Protocol):
+@dataclass(eq=False, kw_only=True, repr=False)
+class Source(ABC):
+    """The static part of an imported module. Copies of the module share it."""
+
     variables: dict[str, Variable]
     """By key: a path whose parts are joined by "/". Stored checkpoints depend on the keys."""
     ops: Ops
     may_be_random: bool
-    adds_losses: bool
+    adds_losses: bool = False
     """Whether any call so far has given losses."""
 
+    def __deepcopy__(self, _memo: Any) -> "Source":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds plain data, and names only the public class."""
+        from jgrads._src.importer.module import ImportedModel
+        from jgrads._src.importer.storage.sources import plain_source
+
+        return ImportedModel._source_from, (plain_source(self),)
+
+    @abstractmethod
     def value(self, key: str) -> np.ndarray:
         """The variable's value in the source. A file's is read once."""
 
+    @abstractmethod
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], training: bool) -> Call: ...
 
+    @abstractmethod
     def takes(self, name: str) -> bool:
         """Whether a call has an argument of this name."""
 
+    @abstractmethod
     def weight_losses(self, training: bool) -> Call | None:
         """The call that gives the penalties on the weights, if there are any."""
 
+    @abstractmethod
     def targets(self, root: Any) -> dict[str, Any]:
         """By key, the variables of a live `root`, or of the original if that is None."""
 
+    @abstractmethod
     def tensor_names(self, training: bool) -> list[str]: ...
 
 

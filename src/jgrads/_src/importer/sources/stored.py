@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,20 @@ import numpy as np
 from jgrads._src.arguments import errors
 from jgrads._src.importer import program as programs
 from jgrads._src.importer import support
-from jgrads._src.importer.model import Graph, Node, Ref, Signature, StoredModel
+from jgrads._src.importer.model import Graph, Node, Ref, Signature, Spec, StoredModel
 from jgrads._src.importer.preparing.order import ancestors, before
 from jgrads._src.importer.program import SEED, VARIABLES, Program
 from jgrads._src.importer.sources import frozen, names
-from jgrads._src.importer.sources.source import Call, Ops, Variable, execute, fed, key_of, unused
+from jgrads._src.importer.sources.source import (
+    Call,
+    Ops,
+    Source,
+    Variable,
+    execute,
+    fed,
+    key_of,
+    unused,
+)
 
 _MODE = re.compile(r"(^|/)(keras_learning_phase|(is_?)?train(ing)?|phase_train)(_\d+)?$", re.I)
 _SMALL = 64  # a frozen weight this small stays a constant unless it is trained
@@ -49,49 +58,54 @@ def chosen_signature(model: StoredModel, name: str | None, is_needed: bool) -> S
     return None
 
 
-class StoredSource:
+@dataclass(eq=False, kw_only=True, repr=False)
+class StoredSource(Source):
     """Holds the two modes' programs. The graph and its files are not kept."""
 
-    adds_losses = False
+    specs: dict[str, Spec | None]
+    outputs: list[str]
+    programs: dict[bool, Program | str]
+    _readers: dict[str, Callable[[], np.ndarray]] = field(default_factory=dict)
+    _keys: dict[str, str] = field(default_factory=dict)
 
-    def __init__(
-        self,
+    @staticmethod
+    def of(
         model: StoredModel,
         inputs: list[str] | None,
         outputs: list[str] | None,
         signature: str | None,
         ops: Ops,
         has_trained_constants: bool = False,
-    ) -> None:
-        self.ops = ops
-        self.variables: dict[str, Variable] = {}
-        self._readers: dict[str, Callable[[], np.ndarray]] = {}
-        self._keys: dict[str, str] = {}
+    ) -> "StoredSource":
+        self = StoredSource(
+            variables={}, ops=ops, may_be_random=False, specs={}, outputs=[], programs={}
+        )
         with about(model.path):
             graph = programs.expanded(model.graph)
             stated = chosen_signature(model, signature, outputs is None)
             feeds, fetches = _ends(graph, stated, inputs, outputs)
-            self._specs = {name: names.spec_of(ref, graph.nodes) for name, ref in feeds.items()}
-            self._outputs = list(fetches)
+            self.specs = {name: names.spec_of(ref, graph.nodes) for name, ref in feeds.items()}
+            self.outputs = list(fetches)
 
             def prepared(feeds: dict[str, Ref], fetches: dict[str, Ref], training: bool) -> Program:
                 program = _program(model, graph, feeds, fetches, training, ops)
                 return self._with_variables(program, model, graph, has_trained_constants)
 
-            self._programs: dict[bool, Program | str] = {False: prepared(feeds, fetches, False)}
+            self.programs = {False: prepared(feeds, fetches, False)}
             if stated and stated.training and inputs is None and outputs is None:
                 feeds = {k: stated.training.inputs[k] for k in feeds}
                 fetches = {k: stated.training.outputs[k] for k in fetches}
             elif not model.updates and not any(map(_is_mode, graph.nodes.values())):
-                self._programs[True] = self._programs[False]
+                self.programs[True] = self.programs[False]
             try:
-                if True not in self._programs:
-                    self._programs[True] = prepared(feeds, fetches, True)
+                if True not in self.programs:
+                    self.programs[True] = prepared(feeds, fetches, True)
             except ValueError as error:  # it matters only to someone who trains
-                self._programs[True] = f"{model.path}: in training mode, {error}"
+                self.programs[True] = f"{model.path}: in training mode, {error}"
         self.may_be_random = any(
-            isinstance(p, Program) and p.is_random() for p in self._programs.values()
+            isinstance(p, Program) and p.is_random() for p in self.programs.values()
         )
+        return self
 
     def value(self, key: str) -> np.ndarray:
         return self._readers.pop(key)()
@@ -103,13 +117,13 @@ class StoredSource:
         if len(args) == 1 and isinstance(args[0], Mapping):
             kwargs = {**args[0], **kwargs}
             args = args[1:]
-        given = dict(zip(self._specs, args, strict=False))
-        if len(args) + len(kwargs) != len(self._specs) or {*given, *kwargs} != {*self._specs}:
+        given = dict(zip(self.specs, args, strict=False))
+        if len(args) + len(kwargs) != len(self.specs) or {*given, *kwargs} != {*self.specs}:
             got = f"{len(args)} by position" + "".join(f" and {name!r}" for name in kwargs)
-            raise TypeError(f"the model takes the inputs {list(self._specs)}, got {got}")
+            raise TypeError(f"the model takes the inputs {list(self.specs)}, got {got}")
         with errors.errors_from("model"):
             arguments = [
-                fed(name, (given | kwargs)[name], spec) for name, spec in self._specs.items()
+                fed(name, (given | kwargs)[name], spec) for name, spec in self.specs.items()
             ]
         return Call(self._program(training), arguments, self._finish)
 
@@ -130,13 +144,13 @@ class StoredSource:
         return {key: named[v.name] for key, v in self.variables.items() if v.name in named}
 
     def takes(self, name: str) -> bool:
-        return name in self._specs
+        return name in self.specs
 
     def _finish(self, results: list[Any]) -> tuple[Any, list[Any]]:
-        return dict(zip(self._outputs, results, strict=True)), []
+        return dict(zip(self.outputs, results, strict=True)), []
 
     def _program(self, training: bool) -> Program:
-        if isinstance(program := self._programs[training], str):
+        if isinstance(program := self.programs[training], str):
             raise ValueError(program)
         return program
 
