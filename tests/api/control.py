@@ -66,6 +66,40 @@ def loop_that_shrinks(tf, x):
     return tf.while_loop(lambda y, _: tf.shape(y)[0] > 1, lambda y, s: (y[1:], s * y[0]), (x, x[0]))
 
 
+def loop_with_an_and(tf, x):
+    def goes_on(i, y):
+        return tf.logical_and(i < 5, tf.reduce_sum(y * y) < 100)
+
+    return tf.while_loop(goes_on, lambda i, y: (i + 1, y * 1.5), (0, x))
+
+
+def loop_with_a_short_circuit(tf, x):
+    def goes_on(t, y):
+        return tf.cond(tf.reduce_sum(y * y) < 1e4, lambda: t < 1, lambda: False)
+
+    return tf.while_loop(goes_on, lambda t, y: (t + 0.25, y * 1.5), (0.0, x))
+
+
+def triangular_loops(tf, x):
+    def outer(i, y):
+        inner = tf.while_loop(lambda j, _: j < i, lambda j, y: (j + 1, tf.sin(y + x[j])), (0, y))
+        return i + 1, inner[1]
+
+    return tf.while_loop(lambda i, _: i < 4, outer, (0, x[0]))
+
+
+def counter_as_a_shape(tf, x):
+    count, y = tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, tf.sin(y)), (0, x))
+    return tf.reshape(y, [count, -1])
+
+
+def branch_in_a_loop(tf, x):
+    def body(i, y):
+        return i + 1, tf.cond(x[i, 0] > 0, lambda: y * x[i], lambda: y + tf.sqrt(-x[i, 0]))
+
+    return tf.while_loop(lambda i, _: i < 3, body, (0, x[0]))
+
+
 def scans(tf, x):
     def step(total, row):
         return tf.sin(total) * row
@@ -112,6 +146,24 @@ def complex_gradient(tf, x):
     return tf.abs(turn(tf.complex(x, x * x)) + 1)
 
 
+def saved_intermediate(tf, x):
+    @tf.custom_gradient
+    def softened(y):
+        e = tf.exp(y)
+        return tf.round(e), lambda g: g * e / (1 + e)
+
+    return softened(x * x)
+
+
+def custom_gradient_in_a_loop(tf, x):
+    def body(i, y):
+        scale = tf.cast(i, tf.float32) + 2
+        doubled = tf.custom_gradient(lambda v: (tf.sin(v), lambda g: g * scale * v))
+        return i + 1, doubled(y)
+
+    return tf.while_loop(lambda i, _: i < 2, body, (0, x))
+
+
 def passed_through(tf, x):
     return tf.grad_pass_through(tf.round)(x * x)
 
@@ -137,12 +189,19 @@ PROGRAMS = [
     endless_loop_with_a_limit,
     loop_whose_shapes_depend_on_the_counter,
     loop_that_shrinks,
+    loop_with_an_and,
+    loop_with_a_short_circuit,
+    triangular_loops,
+    counter_as_a_shape,
+    branch_in_a_loop,
     scans,
     scan_of_structures,
     folds,
     maps,
     clipped_gradient,
     complex_gradient,
+    saved_intermediate,
+    custom_gradient_in_a_loop,
     passed_through,
     recomputed,
     scoped,

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.experimental import checkify
+from jax.experimental import checkify, io_callback
 
 import jgrads as tf
 from jgrads._src.jaxprs.walk import equations
@@ -87,9 +87,75 @@ def test_a_custom_gradient_is_differentiated_again_and_checked():
         jax.grad(with_rule(lambda g, x: (g[None], g)))(2.0, 5.0)
 
 
-def test_a_custom_gradient_takes_traced_keywords_and_gives_them_no_gradient():
-    scaled = tf.custom_gradient(lambda x, k: (x * k, lambda g: g * k))
-    assert jax.grad(jax.jit(lambda x, k: scaled(x, k=k)), (0, 1))(2.0, 5.0) == (5, 0)
+def test_a_custom_gradient_is_not_taken_in_what_its_rule_leaves_out():
+    by_keyword = tf.custom_gradient(lambda x, k: (x * k, lambda g: g * k))
+    for scaled in (
+        lambda x, k: by_keyword(x, k=k),
+        lambda x, k: tf.custom_gradient(lambda x: (x * k, lambda g: g * k))(x),
+    ):
+        assert jax.grad(scaled)(2.0, 5.0) == jax.grad(jax.jit(scaled))(2.0, 5.0) == 5
+        with pytest.raises(ValueError, match="differentiated in a keyword argument, or in a value"):
+            jax.grad(jax.jit(scaled), (0, 1))(2.0, 5.0)
+
+
+def test_a_custom_gradient_decides_the_second_order_of_what_follows_it():
+    def f(x):
+        return jnp.sin(tf.grad_pass_through(jnp.round)(x))
+
+    assert np.isclose(jax.jit(jax.hessian(f))(1.2), -np.sin(1))
+
+
+def test_the_function_of_a_custom_gradient_is_never_differentiated():
+    @tf.custom_gradient
+    def exp(x):
+        y = jax.pure_callback(np.exp, x, x, vmap_method="expand_dims")
+        return y, lambda g: g * y
+
+    for slope in (jax.grad(exp), jax.jit(jax.grad(exp)), jax.jit(jax.jacfwd(exp))):
+        assert np.isclose(slope(jnp.array(1.0)), np.e)
+    assert np.allclose(jax.vmap(jax.grad(exp))(jnp.ones(2)), np.e)
+
+
+def test_an_eager_custom_gradient_may_branch_in_python():
+    calls = []
+
+    @tf.custom_gradient
+    def leaky(x):
+        calls.append(slope := 1.0 if x > 0 else 0.5)
+        return x * x, lambda g: g * slope * x
+
+    assert jax.grad(leaky)(-2.0) == -1 and calls == [0.5]
+    assert jax.grad(jax.grad(leaky))(-2.0) == 0.5
+
+
+def test_counting_a_loops_steps_runs_none_of_its_effects():
+    seen = []
+
+    def body(i, y):
+        jax.debug.callback(lambda i: seen.append(int(i)), i, ordered=True)
+        return i + io_callback(np.sign, i, np.int32(1), ordered=True) * 0 + 1, y * 2
+
+    jax.block_until_ready(jax.jit(lambda y: tf.while_loop(lambda i, _: i < 3, body, (0, y)))(1.0))
+    jax.effects_barrier()
+    assert seen == [0, 1, 2]
+
+
+def test_a_loop_carries_keys_and_arrays_from_outside():
+    start, key = jnp.array(0), jax.random.key(0)
+
+    def run(y):
+        def body(i, key, y):
+            return i + 1, jax.random.fold_in(key, i), y * 2
+
+        return tf.while_loop(lambda i, *_: i < 3, body, (start, key, y))[2]
+
+    assert jax.jit(jax.grad(run))(1.0) == 8
+
+
+def test_branches_agree_in_structure_but_a_list_may_stand_for_a_tuple():
+    assert jax.jit(lambda p: tf.cond(p, lambda: [1, 2], lambda: (3, 4)))(False) == [3, 4]
+    with pytest.raises(TypeError, match="cond: branches must return one structure"):
+        jax.jit(lambda p: tf.cond(p, lambda: {"a": 1}, lambda: {"b": 1}))(False)
 
 
 def test_executing_eagerly():

@@ -1,5 +1,7 @@
 """Branches, loops and lists in TF2's form."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -128,8 +130,32 @@ def test_a_step_of_the_gradient_does_not_touch_the_whole_input(function):
     model = from_tensorflow(tf.function(function))
     program = jax.make_jaxpr(jax.grad(lambda x: model(x).sum()))(normal(50, 3))
     steps = [eqn.params["jaxpr"] for eqn in program.eqns if eqn.primitive.name == "scan"]
-    sums = [e for step in steps for e in step.eqns if e.primitive.name == "add_any"]
-    assert steps and all(e.outvars[0].aval.shape != (50, 3) for e in sums)
+    assert steps and all(v.aval.shape != (50, 3) for s in steps for e in s.eqns for v in e.outvars)
+
+
+@pytest.mark.parametrize("place", [lambda i: 4 - i, lambda i: i // 2, lambda i: 1 + i % 3])
+def test_rows_that_are_written_in_any_order_or_twice(place):
+    def scattered(x):
+        rows = tf.TensorArray(tf.float32, 5).unstack(x * 2)
+        for i in tf.range(5):
+            rows = rows.write(place(i), tf.sin(x[i]))
+        return rows.stack()
+
+    def expected(x):
+        return functools.reduce(lambda y, i: y.at[place(i)].set(jnp.sin(x[i])), range(5), x * 2)
+
+    got = jax.jit(with_gradient(from_tensorflow(tf.function(scattered))))(X)
+    assert_near(got, jax.jit(with_gradient(expected))(X))
+
+
+def test_a_long_eager_loop_is_compiled_once():
+    model = from_tensorflow(tf.function(written))
+    model(normal(40, 3))
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    x = normal(40, 3, seed=1)
+    assert_near(model(x), x[::-1] * np.arange(40)[:, None])
+    assert not [name for name in events if name.endswith("backend_compile_duration")]
 
 
 def test_weights_that_many_steps_reread_are_not_copied_for_each():

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from jgrads._src.importer.running import limits
 from jgrads._src.importer.summary import summary
+from jgrads._src.staging import limits
 from jgrads.flax import from_tensorflow
 from tests.importer.support import assert_near, frozen, normal, v1
 

@@ -9,7 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import checkify
 
-from jgrads._src.arguments.errors import errors_from, message, speaker, type_error, value_error
+from jgrads._src.arguments.errors import (
+    NotStatic,
+    errors_from,
+    message,
+    not_static,
+    speaker,
+    type_error,
+    value_error,
+)
 from jgrads._src.jaxprs.now import computing_now
 
 Ints = int | Sequence[int] | np.integer | np.ndarray | jax.Array
@@ -68,7 +76,7 @@ def known(*values: Any) -> list[Any]:
     """The values of inputs that decide an output's shape. An eager derivative knows them too."""
     found = jax.tree.map(value_if_known, list(values))
     if is_traced(found):
-        raise TypeError(
+        raise NotStatic(
             f"{speaker()}: the shape of its output depends on data, so it runs only outside "
             "`jit`, `vmap` and compiled loops"
         )
@@ -89,7 +97,7 @@ def at_once(*values: Any) -> AbstractContextManager[Any]:
 def _static(argument: str, value: Any, kinds: str, need: str) -> np.ndarray:
     if is_traced(value):
         need = "be static: a Python or NumPy value, or an array made outside `jit`"
-        raise type_error(argument, need, "a traced value")
+        raise not_static(argument, need)
     if "i" in kinds and any(map(is_symbolic, jax.tree.leaves(value))):
         _static(argument, jax.tree.map(lambda n: 1 if is_symbolic(n) else n, value), kinds, need)
         return np.array(value, object)

@@ -11,6 +11,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+
+class NotStatic(TypeError, ValueError):
+    """A value that decides a shape is traced. A loop that meets this is unrolled if it can be."""
+
+
 _speaker: ContextVar[str] = ContextVar("speaker", default="")
 _renamings: ContextVar[tuple[dict[str, str], ...]] = ContextVar("renamings", default=())
 
@@ -32,6 +37,21 @@ def errors_from(speaker: str) -> AbstractContextManager[None]:
 def errors_from_outermost(speaker: str) -> AbstractContextManager[None]:
     """As `errors_from`, unless a caller already speaks."""
     return errors_from(_speaker.get() or speaker)
+
+
+@contextmanager
+def in_users_trace(is_traced: bool) -> Iterator[None]:
+    """Within this, an error by which JAX may be asking for a static value becomes `NotStatic`.
+
+    JAX has no one class for that: with `i` traced, `x[:i]` is an IndexError and `jnp.zeros(i)` a
+    TypeError. A loop is then unrolled, so a real fault in its body is raised again, as it was.
+    """
+    try:
+        yield
+    except (IndexError, TypeError, ValueError) as error:
+        if not is_traced or isinstance(error, NotStatic):
+            raise
+        raise NotStatic(*error.args) from error
 
 
 def speaker() -> str:
@@ -60,6 +80,10 @@ def message(argument: str, need: str, got: object) -> str:
 
 def value_error(argument: str, need: str, got: object) -> ValueError:
     return ValueError(message(argument, need, got))
+
+
+def not_static(argument: str, need: str, got: object = "a traced value") -> NotStatic:
+    return NotStatic(message(argument, need, got))
 
 
 def type_error(argument: str, need: str, got: object) -> TypeError:

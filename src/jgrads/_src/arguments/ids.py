@@ -27,7 +27,7 @@ def read(argument: str, value: Tensor) -> Ids:
 def require_concrete(keyword: str, argument: str, ids: Any) -> None:
     if checks.is_traced(ids):
         need = f"be given when `{argument}` is traced, since it decides the output's shape"
-        raise errors.value_error(keyword, need, None)
+        raise errors.not_static(keyword, need, None)
 
 
 def row_count(keyword: str, given: Ints | None, argument: str, *ids: Ids) -> int:

@@ -73,7 +73,7 @@ def _sized_run(start: Any, size: int, n: int, axis: int) -> _Run:
     need = f"lie in [0, {last}] on axis {axis}, of length {n}, for a `size` of {size}"
     if checks.is_traced(start):
         if size == -1:
-            raise errors.type_error("begin", "be static where `size` is -1", "a traced value")
+            raise errors.not_static("begin", "be static where `size` is -1")
         checks.data("begin", start, lambda v: in_range(v, last + 1), need)
     elif not 0 <= start <= last:
         raise errors.value_error("begin", need, start)
@@ -126,7 +126,7 @@ def _static_bound(argument: str, bound: Any) -> int:
     if checks.is_traced(bound):
         need = "be static unless its entry is shrunk or masked, since it decides the output's shape"
         advice = "a traced value (`slice` takes a traced start with a static size)"
-        raise errors.type_error(argument, need, advice)
+        raise errors.not_static(argument, need, advice)
     return bound
 
 
@@ -142,7 +142,7 @@ def _index(i: Any, n: int, axis: int) -> Any:
             raise errors.value_error("begin", need, i)
         return i + n if i < 0 else i
     if n == 0:
-        raise errors.value_error("begin", need, "a traced value")
+        raise errors.not_static("begin", need)
     checks.data("begin", i, lambda v: in_range(from_front(v), n), need)
     return from_front(i)
 

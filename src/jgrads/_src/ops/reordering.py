@@ -35,7 +35,7 @@ def Reverse(tensor: Tensor, dims: StaticTensor, name: str | None = None) -> Arra
     """
     (x,) = operands(ANY, tensor=tensor)
     if checks.is_traced(dims):
-        raise errors.type_error("dims", "be static", "a traced value")
+        raise errors.not_static("dims", "be static")
     flags: Any = np.asarray(dims)
     checks.shape("dims", flags, [x.ndim], "a flag for each axis of `tensor`")
     return _reverse(x, axes=tuple(i for i, flag in enumerate(flags) if checks.flag("dims", flag)))

@@ -38,9 +38,7 @@ def Range(
         bounds = _scalars(REAL, start=start, limit=limit, delta=delta)
     for argument, x in zip(("start", "limit", "delta"), bounds, strict=True):
         if checks.is_traced(x):
-            raise errors.type_error(
-                argument, "be static, since it sets the length", "a traced value"
-            )
+            raise errors.not_static(argument, "be static, since it sets the length")
     first, last, step = (np.asarray(x) for x in bounds)
     return _progression(first, step, _length(first, last, step))
 

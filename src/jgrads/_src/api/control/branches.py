@@ -1,22 +1,47 @@
 """Branches. A concrete condition picks one in Python, and a traced one becomes `lax.switch`."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from jgrads._src.api.control.callbacks import adapter, callback, predicate, tensors
+from jgrads._src.api.control.callbacks import adapter, as_tensors, callback, predicate, tensors
 from jgrads._src.arguments import checks, errors, ids
 from jgrads._src.arguments.dtypes import Tensor
+from jgrads._src.staging.branches import choose
+from jgrads._src.staging.carrying import Mismatch
+from jgrads._src.staging.scope import Scope
 
 Branch = Callable[[], Any]
 
 
 def _switch(index: Any, branches: Sequence[Branch]) -> Any:
-    runs = [lambda branch=branch: tensors(branch()) for branch in branches]
-    return lax.switch(index, runs) if checks.is_traced(index) else runs[int(index)]()
+    if not checks.is_traced(index):
+        return tensors(branches[int(index)]())
+    structures = []
+
+    def flat(branch: Branch) -> list[Any]:
+        leaves, structure = jax.tree.flatten(result := tensors(branch()))
+        structures.append((_outline(result), structure))
+        if structures[0][0] != structures[-1][0]:
+            got = f"{structures[0][1]} and {structure}"
+            raise TypeError(f"{errors.speaker()}: branches must return one structure, got {got}")
+        return leaves
+
+    try:
+        leaves = choose(Scope(), index, [functools.partial(flat, branch) for branch in branches])
+    except Mismatch as error:
+        raise errors.NotStatic(f"{errors.speaker()}: {error}") from None
+    return jax.tree.unflatten(structures[-1][1], as_tensors(leaves))
+
+
+def _outline(result: Any) -> Any:
+    """The structure of a branch's result, in which a list may stand for a tuple."""
+    if type(result) in (list, tuple):
+        return list(map(_outline, result))
+    return jax.tree.structure(result)
 
 
 @adapter

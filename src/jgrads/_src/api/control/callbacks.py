@@ -10,6 +10,7 @@ import numpy as np
 
 from jgrads._src.api.tensors.creation import convert_to_tensor
 from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments.constants import constant, is_staging
 from jgrads._src.arguments.dtypes import ANY, Tensor, operands
 
 P = ParamSpec("P")
@@ -47,6 +48,11 @@ def tensors(tree: Any) -> Any:
         return jax.tree.map(
             lambda x: convert_to_tensor(x) if type(x) in (bool, int, float, complex) else x, tree
         )
+
+
+def as_tensors(values: list[Any]) -> list[Any]:
+    """The results of a branch or a loop. One that stayed static under `jit` acts as a JAX array."""
+    return [constant(x) if type(x) is np.ndarray and is_staging() else x for x in values]
 
 
 def predicate(argument: str, value: Tensor) -> bool | jax.Array:

@@ -1,16 +1,23 @@
 """Decorators that change a function's gradient."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jgrads._src.api.control.callbacks import tensors
-from jgrads._src.arguments import errors
+from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.dtypes import INEXACT
+from jgrads._src.autodiff import primitives
+from jgrads._src.autodiff.given_rule import with_rule
+from jgrads._src.jaxprs.walk import evaluate, opened, rebind
 
 Function = Callable[..., Any]
 
@@ -35,43 +42,113 @@ def custom_gradient(f: Function | None = None) -> Function:
     """Decorates a function that returns its result and `grad`, a function that gives its gradient.
 
     `grad` gets a cotangent for each output. It returns a gradient, or None, for each tensor among
-    the positional arguments, and follows TensorFlow's convention for complex numbers. Keyword
-    arguments get no gradient. A traced value must be an argument, and not one that `f`
-    closes over. For forward mode through the result, use `jgrads.jvp`.
+    the positional arguments, and follows TensorFlow's convention for complex numbers. It decides
+    forward mode and higher orders too.
+
+    `grad` says nothing of a keyword argument, or of a value that `f` closes over. Differentiating
+    the result in one of those is an error: pass it by position, or through `stop_gradient`.
     """
     if f is None:
         return custom_gradient
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
-        inputs = list(filter(_is_tensor, jax.tree.leaves(args)))
-        nones = tuple(None for x in jax.tree.leaves(kwargs) if isinstance(x, jax.Array))
+        inputs = [isinstance(x, jax.Array) for x in jax.tree.leaves(args) if _is_tensor(x)]
+        call, xs = _on_arrays(lambda *args: f(*args, **kwargs), args)
+        result, grad = call(*map(jnp.asarray, lax.stop_gradient(xs)))
+        ys, structure = jax.tree.flatten(tensors(result))
+        if not checks.is_traced((xs, ys)):
+            return jax.tree.unflatten(structure, ys)
+        xs, ys = list(map(jnp.asarray, xs)), list(map(jnp.asarray, ys))
+        gs, types = [y if INEXACT.allows(y.dtype) else None for y in ys], list(map(jax.typeof, xs))
 
-        def with_pullback(args: Any, kwargs: Any) -> tuple[Any, Function]:
-            result, grad = f(*args, **kwargs)
-            return tensors(result), lambda g: _gradients(grad, g, inputs) + nones
+        def again(gs: Any, xs: Any) -> list[jax.Array]:
+            return _gradients(call(*map(jnp.asarray, xs))[1], gs, inputs, types)
 
-        call, arrays = _on_arrays(with_pullback, (args, kwargs))
-        return jax.custom_gradient(call)(*arrays)
+        first, saved = _closed(lambda gs: _gradients(grad, gs, inputs, types), gs)
+        is_abstract = is_staging() or checks.is_traced(list(map(checks.value_if_known, xs)))
+        later, outer = _closed(again, gs, xs) if is_abstract else (lambda _, *a: again(*a), [])
+        rule = _Rule(first, later, (len(ys), len(xs), len(saved)))
+        # Each call has a rule of its own, so a compiled `with_rule` would never serve again.
+        with jax.disable_jit():
+            ruled = with_rule(*ys, *xs, *lax.stop_gradient(saved), *outer, count=len(ys), rule=rule)
+        return jax.tree.unflatten(structure, ruled)
 
     return decorated
 
 
-def _gradients(grad: Function, cotangents: Any, inputs: list[Any]) -> tuple[Any, ...]:
-    """What `grad` gives, in JAX's terms: an entry for each JAX array among `inputs`."""
-    gs = [None if g.dtype == jax.dtypes.float0 else g.conj() for g in jax.tree.leaves(cotangents)]
-    grads = jax.tree.leaves(grad(*gs), is_leaf=lambda x: x is None)
+def _closed(function: Function, *examples: Any) -> tuple[Function, list[jax.Array]]:
+    """`function`, traced, with the traced values that it closes over as a new first argument.
+
+    JAX may take a gradient after the trace that made those values has ended.
+    """
+    try:
+        jaxpr, consts = opened(jax.make_jaxpr(function)(*examples))
+    except Exception as error:  # a `grad` that fails matters only if the gradient is taken
+        return functools.partial(_raise, error), []
+    is_traced = [isinstance(x, jax.core.Tracer) for x in consts]
+    fixed = [None if traced else x for x, traced in zip(consts, is_traced, strict=True)]
+
+    def run(closure: Sequence[jax.Array], *args: Any) -> list[Any]:
+        consts = primitives.merge(fixed, is_traced, closure)
+        return evaluate(jaxpr, jax.tree.leaves(args), rebind, consts=consts)
+
+    return run, list(itertools.compress(consts, is_traced))
+
+
+def _raise(error: Exception, *_: Any) -> NoReturn:
+    raise error
+
+
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """The rule for the operands: results, arguments, and what `first` and `later` close over."""
+
+    first: Function
+    """The user's `grad`, on the values that it saved from the forward pass."""
+    later: Function
+    """The same as a function of the arguments, by running `f` again, for higher orders."""
+    counts: tuple[int, int, int]
+
+    def __call__(self, cotangents: Sequence[Any], operands: Sequence[jax.Array]) -> list[Any]:
+        rest = iter(operands)
+        ys, xs, saved = (list(itertools.islice(rest, n)) for n in self.counts)
+        gs = [
+            (jnp.zeros_like(y) if g is None else g) if INEXACT.allows(y.dtype) else None
+            for g, y in zip(cotangents, ys, strict=True)
+        ]
+        given, structure = jax.tree.flatten((outer := list(rest), gs, xs))
+        grads = primitives.attach(
+            lambda *given: self.later(*jax.tree.unflatten(structure, given)),
+            self.first(saved, lax.stop_gradient(gs)),
+            *given,
+        )
+        # The arguments reached `f` as constants. So a result is differentiated here only if it
+        # depends on a keyword argument or a closed-over value that is.
+        return [*[_refuse] * len(ys), *grads, *[None] * (len(saved) + len(outer))]
+
+
+def _refuse() -> NoReturn:
+    raise ValueError(
+        "custom_gradient: the result is differentiated in a keyword argument, or in a value that "
+        "the function closes over, and `grad` gives no gradient for those. Pass it as a positional "
+        "argument, or through `stop_gradient`"
+    )
+
+
+def _gradients(grad: Function, gs: Any, is_array: list[bool], types: list[Any]) -> list[jax.Array]:
+    """What `grad` gives, in JAX's terms: a gradient for each JAX array among the arguments."""
+    grads = jax.tree.leaves(grad(*jax.tree.map(jnp.conj, gs)), is_leaf=lambda x: x is None)
     with errors.errors_from("custom_gradient"):
-        if len(grads) < len(inputs):
-            need = f"return a gradient or None for each of the {len(inputs)} tensor arguments"
+        if len(grads) < len(is_array):
+            need = f"return a gradient or None for each of the {len(is_array)} tensor arguments"
             raise errors.value_error("grad", need, len(grads))
-        pairs = zip(grads, inputs, strict=False)
-        return tuple(_conformed(g, x) for g, x in pairs if isinstance(x, jax.Array))
+        return list(map(_conformed, itertools.compress(grads, is_array), types))
 
 
-def _conformed(g: Any, x: jax.Array) -> jax.Array | None:
+def _conformed(g: Any, x: Any) -> jax.Array:
     if g is None or not INEXACT.allows(x.dtype):
-        return None
+        return jnp.zeros(x.shape, x.dtype if INEXACT.allows(x.dtype) else np.float32)
     if jnp.shape(g) != x.shape:
         raise errors.value_error("grad", f"return its input's shape, {x.shape}", jnp.shape(g))
     return jnp.asarray(g, x.dtype).conj()

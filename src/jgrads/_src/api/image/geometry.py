@@ -52,7 +52,7 @@ def rot90(image: Tensor, k: Tensor = 1, name: str | None = None) -> Array:
         return rotations[turns % 4](x)
     if x.shape[HEIGHT] != x.shape[WIDTH]:
         need = f"be static, since it decides the shape of a turned image of shape {x.shape}"
-        raise errors.type_error("k", need, "a traced value")
+        raise errors.not_static("k", need)
     return lax.switch(turns % 4, rotations, x)
 
 

@@ -54,7 +54,7 @@ def _chosen(
     indices, scores = select(count=count)
     if checks.is_traced(indices):
         need = "be given when an input is traced, since the data decides the output's shape"
-        raise errors.value_error("size", need, None)
+        raise errors.not_static("size", need, None)
     found = int((np.asarray(indices) >= 0).sum())
     return [indices[:found], scores[:found]]
 
@@ -175,7 +175,7 @@ def non_max_suppression_padded(
         found = (indices >= 0).sum(-1, np.int32)
         if not is_padded and (corners.ndim > 2 or checks.is_traced(found)):
             need = "be True for a batch, or when an input is traced"
-            raise errors.value_error("pad_to_max_output_size", need, False)
+            raise errors.not_static("pad_to_max_output_size", need, False)
         return jnp.maximum(indices, 0) if is_padded else indices[: int(found)], found
 
 

@@ -86,7 +86,7 @@ def _length(bins: Any, minlength: Ints | None, maxlength: Ints | None) -> int:
         return least
     if checks.is_traced(bins):
         need = "equal `minlength` when `arr` is traced, since the two decide the output's shape"
-        raise errors.value_error("maxlength", need, most)
+        raise errors.not_static("maxlength", need, most)
     length = max(least, ids.row_count("maxlength", None, "arr", bins))
     return length if most is None else min(length, most)
 

@@ -12,7 +12,7 @@ from jgrads._src.arguments.dtypes import FLOAT
 from jgrads._src.importer.model import FunctionName, Node, Ref
 from jgrads._src.importer.patterns.fusions import fusion, is_wide, spelled
 from jgrads._src.importer.patterns.matching import Input, Match, Op, Pattern, Scope, add, mul, sub
-from jgrads._src.importer.running.values import is_static
+from jgrads._src.staging.values import is_static
 
 _X = Input("x")
 

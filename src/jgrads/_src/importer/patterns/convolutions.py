@@ -9,8 +9,8 @@ import numpy as np
 from jgrads._src.importer.model import Node
 from jgrads._src.importer.patterns.fusions import spelled
 from jgrads._src.importer.patterns.matching import Constant, Input, Op, Pattern
-from jgrads._src.importer.running.values import is_static
 from jgrads._src.ops.convolution import Convolution
+from jgrads._src.staging.values import is_static
 
 _FORMATS = {4: ("NHWC", "NCHW"), 5: ("NDHWC", "NCDHW")}
 

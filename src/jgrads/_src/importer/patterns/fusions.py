@@ -13,7 +13,7 @@ import numpy as np
 from jgrads._src.importer.model import Node
 from jgrads._src.importer.patterns.matching import Match, Op, Scope
 from jgrads._src.importer.running.run import Run, plumbing
-from jgrads._src.importer.running.values import is_static
+from jgrads._src.staging.values import is_static
 
 F = TypeVar("F", bound=Callable[..., Any])
 Finder = Callable[[Scope, Node], Iterator[Match]]

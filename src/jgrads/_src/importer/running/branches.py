@@ -10,9 +10,9 @@ import numpy as np
 
 from jgrads._src.arguments import checks
 from jgrads._src.importer.model import FunctionName, Node
-from jgrads._src.importer.running import carrying
 from jgrads._src.importer.running.run import Run, plumbing
-from jgrads._src.importer.running.values import scalar
+from jgrads._src.staging.branches import choose
+from jgrads._src.staging.values import scalar
 
 
 def truth(value: Any) -> Any:
@@ -44,22 +44,7 @@ def _case(run: Run, node: Node, inputs: list[Any]) -> Any:
 
 
 def _choose(run: Run, index: Any, branches: Sequence[FunctionName], inputs: list[Any]) -> list[Any]:
-    if not checks.is_traced(index):
-        return run.call(branches[index], inputs)
-    given = dict(enumerate(inputs))
-    records = [
-        carrying.traced(run, lambda *xs, f=branch: run.call(f, list(xs)), given, [])
-        for branch in branches
-    ]
-    keys = {key: None for record in records for key in record.forms}
-
-    def complete(state: carrying.State) -> carrying.State:
-        return {key: state[key] if key in state else carrying.stored(run, key) for key in keys}
-
-    each = [complete(record.forms) for record in records]
-    forms = {key: functools.reduce(carrying.joined, (one[key] for one in each)) for key in keys}
-    runs = [lambda record=record: carrying.flat(forms, complete(record([]))) for record in records]
-    return carrying.keep(run, carrying.unflat(forms, jax.lax.switch(index.astype(np.int32), runs)))
+    return choose(run, index, [functools.partial(run.call, name, inputs) for name in branches])
 
 
 @plumbing("FakeParam")

@@ -10,15 +10,17 @@ import jax
 from jgrads._src.arguments import checks, errors
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Function, Node, Ref
-from jgrads._src.importer.running import limits, lists, slices, switches
+from jgrads._src.importer.running import slices, switches
 from jgrads._src.importer.running.folding import folded
 from jgrads._src.importer.running.gradients import with_lost_gradient
 from jgrads._src.importer.running.plumbing import PLUMBING
 from jgrads._src.importer.running.run import Run
-from jgrads._src.importer.running.values import Optional, TensorList, holds_text, is_static, operand
+from jgrads._src.staging import limits, lists
+from jgrads._src.staging.values import Optional, TensorList, holds_text, is_static, operand
 
 # What a malformed node can cause. Any other exception is passed on as it is.
 _FAULTS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+_KEPT = (errors.NotStatic, limits.PastLimit, TypeError)  # any other becomes a ValueError
 
 
 def evaluate(run: Run, function: Function, arguments: Sequence[Any]) -> list[Any]:
@@ -37,9 +39,7 @@ def evaluate(run: Run, function: Function, arguments: Sequence[Any]) -> list[Any
         except (*_FAULTS, jax.errors.JaxRuntimeError) as error:
             if str(error).startswith("node "):
                 raise
-            kind = next(
-                (k for k in (TypeError, limits.PastLimit) if isinstance(error, k)), ValueError
-            )
+            kind = next((k for k in _KEPT if isinstance(error, k)), ValueError)
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise kind(f"{speaker}: {cause}") from error
         for ref in node.inputs:
@@ -83,7 +83,8 @@ def _call_supplied(function: Callable[..., Any], node: Node, inputs: list[Any]) 
         taken = {}
     takes_all = any(p.kind is p.VAR_KEYWORD for p in taken.values())
     attrs = {k: v for k, v in node.attrs.items() if takes_all or k in taken}
-    return function(*map(operand, inputs), **attrs)
+    with errors.in_users_trace(checks.is_traced(inputs)):
+        return function(*map(operand, inputs), **attrs)
 
 
 def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:

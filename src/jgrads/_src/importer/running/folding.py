@@ -9,9 +9,9 @@ import numpy as np
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.dtypes import ANY, INEXACT
 from jgrads._src.importer.model import Node
-from jgrads._src.importer.running import limits
-from jgrads._src.importer.running.values import holds_text, sizes
 from jgrads._src.jaxprs.now import computing_now
+from jgrads._src.staging import limits
+from jgrads._src.staging.values import holds_text, sizes
 
 # A larger result would be a large constant in the program, where it was cheap to compute.
 _MOST_INTEGERS, _MOST_FLOATS = 65_536, 64

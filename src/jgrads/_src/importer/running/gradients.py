@@ -10,7 +10,7 @@ from jgrads._src.arguments.dtypes import INEXACT
 from jgrads._src.autodiff.given_rule import with_rule
 from jgrads._src.importer.model import Function, Node
 from jgrads._src.importer.running.run import Run, plumbing
-from jgrads._src.importer.running.values import Handle, array, is_static
+from jgrads._src.staging.values import Handle, array, is_static
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _custom_gradient(run: Run, node: Node, inputs: list[Any]) -> Any:
     for capture, kept in zip(captures, fixed, strict=True):
         if not is_static(kept):
             operands.append(array(capture) if kept is None else run.store[capture.key])
-    empty = Run(run.evaluate, run.functions, run.supplied, {}, None)
+    empty = Run(run.evaluate, run.functions, run.supplied, None)
     identity = (id(function), *map(_hashable, fixed))
     rule = _Rule(identity, count, node.attrs["positions"], function, tuple(fixed), empty)
     results = with_rule(*operands, count=count, rule=rule)

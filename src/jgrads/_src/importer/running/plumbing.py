@@ -12,7 +12,8 @@ from jgrads._src.importer.model import Node
 from jgrads._src.importer.running import branches, gradients, lists, loops, variables  # noqa: F401
 from jgrads._src.importer.running.run import PLUMBING as PLUMBING
 from jgrads._src.importer.running.run import Run, plumbing
-from jgrads._src.importer.running.values import Optional, sizes
+from jgrads._src.staging.lists import stopped
+from jgrads._src.staging.values import Optional, sizes
 
 
 @plumbing("Const", "HostConst")
@@ -51,7 +52,7 @@ def _measure(run: Run, node: Node, inputs: list[Any]) -> Any:
 
 @plumbing("StopGradient")
 def _stop_gradient(run: Run, _node: Node, inputs: list[Any]) -> Any:
-    return lists.stopped(run.read(inputs[0]))
+    return stopped(run.read(inputs[0]))
 
 
 @plumbing("Assert")

@@ -2,36 +2,34 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
 from jgrads._src.importer.model import Function, FunctionName, Node
-from jgrads._src.importer.running.values import Handle
+from jgrads._src.staging.scope import Scope
+from jgrads._src.staging.values import Handle, Value
 
 DRAWS = ":draws"
 """The entry of the store that counts random draws, so that each step of a loop has its own."""
-FITS = ":fits"
-"""The entry that says whether each `x[i : i + size]` of a loop is whole, as a `scan` needs."""
 
 
 @dataclass
-class Run:
-    """`store` has each variable's current value. Branches and loops carry what changes in it."""
+class Run(Scope):
+    """One call of a program. `evaluate` runs a function of it, and `key` feeds its random ops."""
 
     evaluate: Callable[["Run", Function, list[Any]], list[Any]]
     functions: Mapping[str, Function]
     supplied: Mapping[str, Callable[..., Any]]
-    store: dict[str, Any]
     key: jax.Array | None
     trainable: frozenset[str] = frozenset()
     guard: Any = None
     """Inside a branch of TF1 whose condition is traced: whether that branch is the one taken."""
     indices: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     """By `id`, each traced index and its parts. Some may be static, as in `x[i, 1:]`."""
-    can_unroll: bool = False
-    """Inside a loop that is being traced as a `scan`, and is unrolled if that fails."""
+
+    DEFAULTS: ClassVar[Mapping[str, Value]] = {**Scope.DEFAULTS, DRAWS: np.uint32(0)}
 
     def call(self, function: FunctionName, arguments: list[Any]) -> list[Any]:
         return self.evaluate(self, self.functions[function.name], arguments)
@@ -43,7 +41,7 @@ class Run:
     def next_key(self) -> jax.Array:
         if self.key is None:
             raise ValueError("a random op cannot run here, where there is no `rngs`")
-        count = self.store.get(DRAWS, np.uint32(0))
+        count = self.stored(DRAWS)
         self.store[DRAWS] = count + np.uint32(1)
         return jax.random.fold_in(self.key, count)
 

@@ -8,8 +8,9 @@ from jax import lax
 
 from jgrads._src.arguments import checks
 from jgrads._src.importer.model import Node
-from jgrads._src.importer.running.run import FITS, Run
-from jgrads._src.importer.running.values import array, is_static, or_nan
+from jgrads._src.importer.running.run import Run
+from jgrads._src.staging.scope import FITS
+from jgrads._src.staging.values import array, is_static, or_nan
 
 SLICES = ("Slice", "StridedSlice", "StridedSliceGrad", "TensorStridedSliceUpdate")
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
@@ -95,7 +96,7 @@ def _window(run: Run, x: Any, start: Any, size: int, axis: int) -> Any:
 
     window = lax.dynamic_slice_in_dim(x, start, size, axis)
     if run.can_unroll:
-        run.store[FITS] = run.store.get(FITS, np.True_) & fits(start)
+        run.store[FITS] = run.stored(FITS) & fits(start)
         return window
     checks.data("begin", start, fits, f"leave room for {size} elements")
     return or_nan(fits(start), window)

@@ -17,9 +17,9 @@ import numpy as np
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.dtypes import INEXACT
 from jgrads._src.importer.model import Node, Ref
-from jgrads._src.importer.running import carrying
 from jgrads._src.importer.running.run import Run
-from jgrads._src.importer.running.values import Handle, scalar
+from jgrads._src.staging import carrying
+from jgrads._src.staging.values import Handle, scalar
 
 SWITCHES, MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
 DEAD = type("Dead", (), {})()

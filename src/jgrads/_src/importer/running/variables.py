@@ -11,9 +11,9 @@ from jgrads._src.autodiff.given_rule import with_rule
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Node
 from jgrads._src.importer.running.run import Run, plumbing
-from jgrads._src.importer.running.values import Handle, array, operand
 from jgrads._src.ops.arithmetic import AddV2, Sub
 from jgrads._src.ops.gather import GatherNd, GatherV2
+from jgrads._src.staging.values import Handle, array, operand
 
 _ASSIGNMENTS = {
     "Assign": lambda _old, new: array(new),

@@ -15,7 +15,7 @@ from jgrads._src.importer.model import Spec
 from jgrads._src.importer.program import Program
 from jgrads._src.importer.running.evaluation import evaluate
 from jgrads._src.importer.running.run import Run
-from jgrads._src.importer.running.values import array
+from jgrads._src.staging.values import array
 
 Ops = Mapping[str, Callable[..., Any]]
 
@@ -139,7 +139,7 @@ def execute(
     trainable = frozenset(k for k in values if source.variables[k].trainable)
 
     def run(arguments: list[Any], values: dict[str, Any], key: Any) -> Any:
-        state = Run(evaluate, program.functions, source.ops, dict(values), key, trainable)
+        state = Run(evaluate, program.functions, source.ops, key, trainable, store=dict(values))
         results = list(map(state.read, evaluate(state, program.main, arguments)))
         try:
             results = list(map(array, results))

@@ -1,4 +1,4 @@
-"""What flows along a graph's edges.
+"""The values that branches and loops carry, and that flow along a graph's edges.
 
 A NumPy array is static: it is known while tracing, so it can be a shape. A JAX array is data.
 Beside these there are a variable's `Handle`, a `TensorList` and an `Optional`.
@@ -13,7 +13,10 @@ import numpy as np
 
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.dtypes import INEXACT
-from jgrads._src.importer.model import Shape
+from jgrads._src.arguments.errors import NotStatic
+
+Shape = tuple[int, ...] | None
+"""A size of -1 is unknown, and None is an unknown rank."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,9 @@ class Repeated:
 class TensorList:
     """A `TensorArray`, of `length` elements. An element that was never set reads as zeros.
 
-    `items` is a tuple, with None or nothing for such an element, or an array with an element in
-    each row, or `Repeated`. Rows past `length` are room to grow into, which only a traced loop
-    makes. A list that one carries `has_room`.
+    `items` is an array with an element in each row, or `Repeated`, or a tuple of the elements. In
+    the tuple an unset element is None, or lies past the end. A traced loop that appends to a list
+    gives it rows past `length` to grow into, and sets `has_room` while it runs.
     """
 
     items: Any
@@ -53,6 +56,9 @@ class Optional:
     """How a branch hands its intermediates to its gradient. The other branch gives no `parts`."""
 
     parts: tuple[Any, ...] | None
+
+
+Value = np.ndarray | np.generic | jax.Array | Handle | TensorList | Optional
 
 
 def is_static(value: Any) -> bool:
@@ -93,7 +99,7 @@ def scalar(value: Any) -> Any:
 def static(value: Any, what: str) -> Any:
     """`value` as Python numbers, which it must be to decide a shape."""
     if checks.is_traced(value := checks.value_if_known(value)):
-        raise TypeError(f"{what} depends on data, so this runs only outside `jit`")
+        raise NotStatic(f"{what} depends on data, so this runs only outside `jit`")
     return np.asarray(value).tolist()
 
 

@@ -1,4 +1,4 @@
-"""What a graph may ask for. A few bytes of one can claim a vast tensor or an endless loop."""
+"""What a program may ask for. A few bytes of a graph can claim a vast tensor or an endless loop."""
 
 import math
 from typing import Any

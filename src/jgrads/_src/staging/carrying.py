@@ -1,11 +1,11 @@
-"""Carries a graph's values through `lax.switch` and `lax.scan`, which take only arrays.
+"""Carries values through `lax.switch` and `lax.scan`, which take only arrays.
 
 A value's *form* says which arrays it is made of. The forms that a value has in two branches, or
 before and after a step, are joined to one that holds both. What is the same in both needs no array,
 so a handle or a shape stays static.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
 from jgrads._src.arguments import checks
-from jgrads._src.importer.running import lists
-from jgrads._src.importer.running.run import DRAWS, FITS, Run
-from jgrads._src.importer.running.values import (
+from jgrads._src.arguments.errors import NotStatic
+from jgrads._src.staging import lists
+from jgrads._src.staging.scope import Scope
+from jgrads._src.staging.values import (
     Optional,
     Repeated,
     TensorList,
@@ -36,20 +37,34 @@ class Slot:
     varying: frozenset[Any] = frozenset()
 
 
+class Mismatch(NotStatic):
+    """A value has one shape or dtype in one branch or step, and another in the next."""
+
+    def __init__(self, first: str, second: str) -> None:
+        super().__init__(first, second)
+        self.first, self.second = first, second
+
+    def __str__(self) -> str:
+        return (
+            f"a value is either {self.first} or {self.second}. "
+            "A shape that depends on data works only outside `jit`"
+        )
+
+
 def _slot(value: Any) -> Slot:
     if isinstance(value, Slot):
         return value
     if isinstance(value, jax.Array):
         return Slot(value.shape, value.dtype, jax.typeof(value).manual_axis_type.varying)
     if not is_static(value):
-        raise TypeError(f"which {type(value).__name__} it gives depends on data")
+        raise NotStatic(f"which {type(value).__name__} it gives depends on data")
     dtype = array(value).dtype if value.dtype == object else value.dtype
     return Slot(value.shape, jax.dtypes.canonicalize_dtype(dtype))
 
 
 def _is_same(a: Any, b: Any) -> bool:
     if is_static(a) and is_static(b):
-        return a is b or np.array_equal(a, b)
+        return a is b or (a.dtype == b.dtype and np.array_equal(a, b))
     return a is b or (not isinstance(a, jax.Array | np.ndarray) and type(a) is type(b) and a == b)
 
 
@@ -92,10 +107,7 @@ def joined(a: Any, b: Any) -> Any:
         return Optional(tuple(joined(x, y) for x, y in pairs))
     a, b = _slot(a), _slot(b)
     if (a.shape, a.dtype) != (b.shape, b.dtype):
-        raise TypeError(
-            f"a value is either {a.dtype}{list(a.shape)} or {b.dtype}{list(b.shape)}. "
-            "A shape that depends on data works only outside `jit`"
-        )
+        raise Mismatch(*(f"{x.dtype}{list(x.shape)}" for x in (a, b)))
     return replace(a, varying=a.varying | b.varying)
 
 
@@ -133,7 +145,9 @@ def arrays(form: Any, value: Any) -> list[jax.Array]:
         return arrays(table, rows) + arrays(form.length, jnp.asarray(value.length, np.int32))
     if value is None:
         return [x for s in slots(form) for x in arrays(s, jnp.zeros(s.shape, s.dtype))]
-    x = jax.lax.convert_element_type(array(value), form.dtype)
+    x = array(value)
+    if x.dtype != form.dtype or jax.typeof(x).weak_type:
+        x = jax.lax.convert_element_type(x, form.dtype)
     more = tuple(sorted(form.varying - jax.typeof(x).manual_axis_type.varying))
     return [jax.lax.pcast(x, more, to="varying") if more else x]
 
@@ -168,13 +182,20 @@ def unflat(forms: State, given: list[Any]) -> State:
     return {key: filled(form, rest) for key, form in forms.items()}
 
 
-def stored(run: Run, key: Any) -> Any:
-    return run.store[key] if key in run.store else {DRAWS: np.uint32(0), FITS: np.True_}[key]
+def identity(form: Any) -> Hashable:
+    """A key that is equal for two forms, or states of forms, only if they are."""
+    if is_static(form):
+        return form.dtype, form.shape, *form.ravel().tolist()
+    if isinstance(form, TensorList | Optional | Repeated):
+        return type(form).__name__, identity(vars(form))
+    if isinstance(form, dict):
+        return identity(tuple(form.items()))
+    return tuple(map(identity, form)) if isinstance(form, tuple) else form
 
 
-def keep(run: Run, state: State) -> list[Any]:
+def keep(scope: Scope, state: State) -> list[Any]:
     """Stores the variables of `state`, and returns its other values."""
-    run.store |= {key: value for key, value in state.items() if isinstance(key, str)}
+    scope.store |= {key: value for key, value in state.items() if isinstance(key, str)}
     return [value for key, value in state.items() if not isinstance(key, str)]
 
 
@@ -188,15 +209,17 @@ class Traced(NamedTuple):
         return unflat(self.forms, jaxpr_as_fun(self.program)(*given))
 
 
-def traced(run: Run, function: Callable[..., list[Any]], forms: State, given: list[Any]) -> Traced:
+def traced(
+    scope: Scope, function: Callable[..., list[Any]], forms: State, given: list[Any]
+) -> Traced:
     """Records `function` of the values of a state, and leaves the store as it was."""
-    outside, results = run.store, {}
+    outside, results = scope.store, {}
 
     def record(*given: Any) -> list[Any]:
-        run.store = dict(outside)
+        scope.store = dict(outside)
         state = unflat(forms, list(given))
-        values: State = dict(enumerate(function(*keep(run, state))))
-        values |= {k: v for k, v in run.store.items() if v is not outside.get(k)}
+        values: State = dict(enumerate(function(*keep(scope, state))))
+        values |= {k: v for k, v in scope.store.items() if v is not outside.get(k)}
         kept = [form for form in forms.values() if not slots(form)]
 
         def is_kept(value: Any) -> bool:
@@ -208,4 +231,4 @@ def traced(run: Run, function: Callable[..., list[Any]], forms: State, given: li
     try:
         return Traced(jax.make_jaxpr(record)(*given), results)
     finally:
-        run.store = outside
+        scope.store = outside

@@ -1,0 +1,221 @@
+"""The operations on a `TensorList`. Each gives a new list, and leaves the old one as it was."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jgrads._src.arguments import checks
+from jgrads._src.arguments.errors import NotStatic
+from jgrads._src.staging import limits
+from jgrads._src.staging.values import (
+    Optional,
+    Repeated,
+    Shape,
+    TensorList,
+    array,
+    is_static,
+    or_nan,
+    scalar,
+    sizes,
+    static,
+)
+
+_MOST_GAP = 4096  # of elements that were never set. Past it, rows of one array are cheaper
+
+
+class _Popped(NamedTuple):
+    output_handle: TensorList
+    tensor: Any
+
+
+class _Joined(NamedTuple):
+    tensor: Any
+    lengths: Any
+
+
+def element_shape(xs: TensorList, hint: Shape = None) -> tuple[int, ...] | None:
+    """The shape of the elements, if one was set or the graph states it in full."""
+    if isinstance(xs.items, Repeated):
+        return xs.items.value.shape
+    if not isinstance(xs.items, tuple):
+        return xs.items.shape[1:]
+    shapes = [*(x.shape for x in xs.items if x is not None), hint, xs.element_shape]
+    return next((s for s in shapes if s is not None and -1 not in s), None)
+
+
+def _zeros(xs: TensorList, hint: Shape) -> jax.Array:
+    if (shape := element_shape(xs, hint)) is None:
+        raise ValueError("an element was never set, and its shape is not known")
+    return jnp.zeros(shape, xs.dtype)
+
+
+def _elements(xs: TensorList, hint: Shape = None) -> list[Any]:
+    return [read(xs, i, hint) for i in range(static(xs.length, "the list's length"))]
+
+
+def rows(xs: TensorList, count: Any, hint: Shape = None) -> jax.Array:
+    """The first `count` elements as one array, with zeros past the end."""
+    if isinstance(xs.items, Repeated):
+        return jnp.broadcast_to(array(xs.items.value), (count, *xs.items.value.shape))
+    if not isinstance(xs.items, tuple):
+        have = xs.items
+    elif any(x is not None for x in xs.items):
+        have = jnp.stack([array(read(xs, i, hint)) for i in range(len(xs.items))])
+    else:
+        zeros = _zeros(xs, hint)
+        return jnp.broadcast_to(zeros, (count, *zeros.shape))
+    more = [(0, count - have.shape[0], 0)] + [(0, 0, 0)] * (have.ndim - 1)
+    return have if count == have.shape[0] else lax.pad(have, jnp.zeros((), have.dtype), more)
+
+
+def _is_inside(xs: TensorList, index: Any) -> Any:
+    if checks.is_traced((index, xs.length)) or checks.is_symbolic(xs.length):
+        return (jnp.asarray(index) >= 0) & (jnp.asarray(index) < xs.length)
+    if not 0 <= index < xs.length:
+        raise ValueError(f"index {index} is outside a list of {xs.length} elements")
+    return True
+
+
+def _as_array(xs: TensorList, hint: Shape) -> jax.Array:
+    """A row for each element, and at least one, which a traced index needs."""
+    if not isinstance(xs.items, tuple | Repeated):
+        return xs.items if xs.items.shape[0] != 0 else rows(xs, 1)
+    return rows(xs, 1 if checks.is_traced(xs.length) or xs.length == 0 else xs.length, hint)
+
+
+def read(xs: TensorList, index: Any, hint: Shape = None) -> Any:
+    is_inside = _is_inside(xs, index)
+    if isinstance(xs.items, Repeated):
+        return xs.items.value
+    if is_inside is True and isinstance(xs.items, tuple):
+        item = xs.items[index] if index < len(xs.items) else None
+        return _zeros(xs, hint) if item is None else item
+    return or_nan(is_inside, lax.dynamic_index_in_dim(_as_array(xs, hint), index, keepdims=False))
+
+
+def resized(xs: TensorList, length: Any) -> TensorList:
+    items = xs.items if isinstance(xs.items, tuple) else tuple(_elements(xs))
+    return replace(xs, items=items[:length], length=checked_length(length))
+
+
+def written(xs: TensorList, index: Any, item: Any, grows: bool) -> TensorList:
+    if grows and checks.is_traced((index, xs.length)):
+        if not xs.has_room:
+            raise NotStatic("a list's length depends on data, so this runs only outside `jit`")
+        xs = replace(xs, items=_as_array(xs, item.shape), length=jnp.maximum(xs.length, index + 1))
+    elif grows and index >= xs.length:
+        xs = resized(xs, index + 1)
+    is_inside = _is_inside(xs, index)
+    if is_inside is True and isinstance(xs.items, tuple) and index <= len(xs.items) + _MOST_GAP:
+        gap = (None,) * (index - len(xs.items))
+        return replace(xs, items=(*xs.items[:index], *gap, item, *xs.items[index + 1 :]))
+    item, table = or_nan(is_inside, array(item)), _as_array(xs, item.shape)
+    if item.shape != table.shape[1:]:
+        raise ValueError(f"an element of shape {item.shape} joins ones of {table.shape[1:]}")
+    return replace(xs, items=lax.dynamic_update_index_in_dim(table, item, index, 0))
+
+
+def pushed(xs: TensorList, item: Any) -> TensorList:
+    if is_static(item) and item.dtype.kind in "iO":
+        is_first = isinstance(xs.length, int) and xs.length == 0
+        if is_first or (isinstance(xs.items, Repeated) and np.array_equal(xs.items.value, item)):
+            return replace(xs, items=Repeated(item) if is_first else xs.items, length=xs.length + 1)
+    return written(xs, xs.length, item, True)
+
+
+def zeros_like(value: Any) -> Any:
+    """The gradient of a list or an optional that nothing used."""
+    if isinstance(value, Optional):
+        return Optional(value.parts and tuple(map(zeros_like, value.parts)))
+    if not isinstance(value, TensorList):
+        return jnp.zeros_like(array(value))
+    if isinstance(value.dtype, str):  # its elements are lists or optionals
+        return replace(value, items=tuple(map(zeros_like, _elements(value))))
+    return replace(value, items=(), element_shape=element_shape(value) or value.element_shape)
+
+
+def stopped(value: Any) -> Any:
+    """`value` with no gradient, be it an array, a list or an optional."""
+    if isinstance(value, Optional):
+        return Optional(stopped(value.parts))
+    if isinstance(value, TensorList):
+        return replace(value, items=stopped(value.items))
+    if isinstance(value, tuple):
+        return tuple(map(stopped, value))
+    return lax.stop_gradient(value) if isinstance(value, jax.Array) else value
+
+
+def added(a: Any, b: Any) -> Any:
+    """The sum of two gradients of a list or an optional."""
+    if isinstance(a, Optional):
+        if a.parts and b.parts:
+            return Optional(tuple(map(added, a.parts, b.parts)))
+        return a if a.parts else b
+    if not isinstance(a, TensorList):
+        return a + b
+    if isinstance(a.dtype, str):
+        return replace(a, items=tuple(map(added, _elements(a), _elements(b))))
+    if (shape := next((s for s in map(element_shape, (a, b)) if s is not None), None)) is None:
+        return a
+    table = _as_array(a, shape)
+    return replace(a, items=table + rows(b, table.shape[0], shape))
+
+
+def stacked(xs: TensorList, hint: Shape) -> jax.Array:
+    if (count := static(xs.length, "the list's length")) == 0 and element_shape(xs, hint) is None:
+        shape = hint or xs.element_shape or ()
+        return jnp.zeros((0, *(max(n, 0) for n in shape)), xs.dtype)
+    return rows(xs, count, hint)
+
+
+def _is_all(indices: Any, count: Any) -> bool:
+    """Whether `indices` counts up from 0, as where a tensor is stacked or unstacked."""
+    known = not checks.is_traced(indices) and indices.shape == (count,)
+    return known and np.array_equal(indices, np.arange(count))
+
+
+def gathered(xs: TensorList, indices: Any, hint: Shape) -> jax.Array:
+    if not checks.is_traced(xs.length) and _is_all(indices, xs.length):
+        return stacked(xs, hint)
+    return jax.vmap(lambda i: read(xs, i, hint))(array(indices))
+
+
+def scattered(xs: TensorList, indices: Any, tensor: Any, grows: bool) -> TensorList:
+    count = tensor.shape[0]
+    if _is_all(indices, count) and (xs.length == count or (grows and xs.length < count)):
+        return replace(xs, items=array(tensor), length=count)
+    for i in range(count):
+        xs = written(xs, scalar(indices[i]), tensor[i], grows)
+    return xs
+
+
+def concatenated(xs: TensorList, hint: Shape) -> _Joined:
+    parts = list(map(array, _elements(xs, hint)))
+    tensor = jnp.concatenate(parts) if parts else jnp.zeros((0, *(hint or (0,))[1:]), xs.dtype)
+    return _Joined(tensor, sizes([x.shape[0] for x in parts], np.int64))
+
+
+def split(xs: TensorList, tensor: Any, lengths: Any) -> TensorList:
+    parts = lax.split(array(tensor), static(lengths, "`lengths`"))
+    return replace(xs, items=tuple(parts), length=len(parts))
+
+
+def length_of(xs: TensorList) -> Any:
+    return xs.length if checks.is_traced(xs.length) else sizes(xs.length)
+
+
+def popped(xs: TensorList, hint: Shape) -> _Popped:
+    item = read(xs, xs.length - 1, hint)
+    items = xs.items[: xs.length - 1] if isinstance(xs.items, tuple) else xs.items
+    return _Popped(replace(xs, items=items, length=xs.length - 1), item)
+
+
+def checked_length(value: Any) -> Any:
+    count = static(value, "the list's length")
+    if isinstance(count, int) and count > limits.MOST_STEPS:
+        raise limits.PastLimit(f"a list of {count:,} is past the limit of {limits.MOST_STEPS:,}")
+    return count

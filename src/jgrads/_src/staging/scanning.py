@@ -1,0 +1,123 @@
+"""Runs a counted loop as a `scan` whose steps touch only their own part of a long array.
+
+A recurrent layer reads `x[i]` and writes `y[i]` in each step. If the loop carried those arrays,
+each step of its gradient would be as large as the whole of them, and the time would grow as the
+square of the length. So the parts are read before the `scan` and written after it.
+"""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import JaxprEqn, Var
+
+from jgrads._src.jaxprs.now import computing_now
+from jgrads._src.jaxprs.walk import Program, evaluate, opened, rebind
+from jgrads._src.staging.planning import Plan, advanced, if_known
+
+_MOST_REREAD = 16  # how many times over the parts of all steps may hold their array
+
+
+def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
+    """The state after the steps of a counted plan. Its counters are NumPy's, and so static."""
+    jaxpr, consts = opened(step)
+    pairs = zip(jaxpr.constvars, consts, strict=True)
+    outside = {v: x for v, x in pairs if isinstance(x, jax.core.Tracer)}
+    tables = _only_written(jaxpr)
+    reads: list[JaxprEqn] = []
+    writes: list[JaxprEqn] = []
+
+    def look_ahead(counters: list[Any], _: None) -> tuple[list[Any], Any]:
+        """Finds the reads and writes whose places follow from the counters, and those places."""
+        del reads[:], writes[:]
+        read_at, written_at = [], []
+
+        def watch(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+            at = operands[1:]
+            if _reads(eqn, outside) and _is_place(at) and _is_part(eqn, eqn.outvars, plan):
+                reads.append(eqn)
+                read_at.append(at)
+            elif id(eqn) in tables and _is_place(at[1:]) and _is_part(eqn, eqn.invars[1:2], plan):
+                writes.append(eqn)
+                written_at.append(at[1])
+            return if_known(eqn, operands)
+
+        return advanced(step, counters, watch), (read_at, written_at)
+
+    read_at, written_at = jax.eval_shape(look_ahead, plan.start, None)[1]
+    if reads or writes:
+        with computing_now():
+            places = jax.lax.scan(look_ahead, plan.start, length=plan.steps)[1]
+        read_at, written_at = jax.tree.map(np.asarray, places)
+    parts = [
+        jax.vmap(lambda *at, eqn=eqn: rebind(eqn, [outside[eqn.invars[0]], *at]))(*at)
+        for eqn, at in zip(reads, read_at, strict=True)
+    ]
+    written = [tables[id(eqn)] for eqn in writes]
+
+    def advance(state: list[Any], current: list[Any]) -> tuple[list[Any], list[jax.Array]]:
+        ready = dict(zip(map(id, reads), current, strict=True))
+        rows: dict[int, Any] = dict.fromkeys(map(id, writes))
+
+        def apply(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+            if id(eqn) in rows:
+                rows[id(eqn)] = operands[1][0]
+                return [None]
+            return ready.get(id(eqn)) or rebind(eqn, operands)
+
+        return evaluate(step, state, apply), list(rows.values())
+
+    carried = [None if i in written else x for i, x in enumerate(start)]
+    final, rows = jax.lax.scan(advance, carried, parts, length=plan.steps)
+    for i, places, new in zip(written, written_at, rows, strict=True):
+        final[i] = _with_rows(start[i], places, new)
+    return [x if known is None else known for x, known in zip(final, plan.final, strict=True)]
+
+
+def _only_written(jaxpr: Any) -> dict[int, int]:
+    """The equations that replace one row of an array of the state which nothing else reads.
+
+    The result maps the `id` of each to the position of its array.
+    """
+    operands = [v for eqn in jaxpr.eqns for v in eqn.invars]
+    uses = Counter(v for v in (*operands, *jaxpr.outvars) if isinstance(v, Var))
+    found = {}
+    for eqn in jaxpr.eqns:
+        if eqn.primitive.name == "dynamic_update_slice" and eqn.invars[0] in jaxpr.invars:
+            (table, row), i = eqn.invars[:2], jaxpr.invars.index(eqn.invars[0])
+            is_alone = (
+                jaxpr.outvars[i] is eqn.outvars[0] and uses[table] == uses[eqn.outvars[0]] == 1
+            )
+            if is_alone and row.aval.shape == (1, *table.aval.shape[1:]):
+                found[id(eqn)] = i
+    return found
+
+
+def _with_rows(table: jax.Array, places: np.ndarray, rows: jax.Array) -> jax.Array:
+    """`table` after each of `rows` was written to its place in turn, so that the last one stays."""
+    if table.shape == rows.shape and np.array_equal(places, np.arange(len(places))):
+        return rows
+    distinct, from_end = np.unique(places[::-1], return_index=True)
+    last = rows[len(places) - 1 - from_end]
+    return table.at[distinct].set(last, unique_indices=True, indices_are_sorted=True, mode="clip")
+
+
+def _reads(eqn: JaxprEqn, arrays: Container[Var]) -> bool:
+    first = eqn.invars[0] if eqn.invars else None
+    return isinstance(first, Var) and first in arrays and not eqn.effects
+
+
+def _is_place(operands: list[Any]) -> bool:
+    return bool(operands) and all(
+        x is not None and np.issubdtype(jax.typeof(x).dtype, np.integer) for x in operands
+    )
+
+
+def _is_part(eqn: Any, parts: Sequence[Any], plan: Plan) -> bool:
+    """Whether `parts` are less than the array of `eqn`, and those of all steps not far more."""
+    whole, size = eqn.invars[0].aval.size, sum(v.aval.size for v in parts)
+    ahead, room = (plan.steps or 0) * size, _MOST_REREAD * whole
+    larger = jax.core.max_dim  # unlike `>`, it takes symbolic sizes
+    return bool(plan.steps) and larger(whole, size) != size and larger(ahead, room) == room

@@ -1,0 +1,1 @@
+"""Tests of the branches and loops that both ways in share."""
