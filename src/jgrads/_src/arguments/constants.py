@@ -5,7 +5,7 @@ not be a shape. A public function that got only integer constants is run at once
 is NumPy's, so that the caller's `+ 1` and `[0]` are not traced either.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -17,7 +17,7 @@ from jgrads._src.arguments.dtypes import ANY, INEXACT
 from jgrads._src.jaxprs.now import computing_now
 
 # A larger result would be a large constant in the program, where it was cheap to compute.
-_MOST_INTEGERS = 4096
+_MOST_INTEGERS = 65_536
 _MOST_FLOATS = 16  # enough for the scale of each axis
 
 
@@ -77,7 +77,28 @@ def is_staging() -> bool:
     return is_traced(jax.lax.neg(np.int32(0)))
 
 
-def folded(run: Callable[[], Any], arguments: Any) -> Any:
+def folded(
+    run: Callable[[], Any], results: Any, inputs: Sequence[Any], freeze: Callable[[jax.Array], Any]
+) -> Any:
+    """`run()` of static `inputs`, computed now and passed through `freeze`, or None if it is large.
+
+    `results` has the shapes and dtypes of what `run` gives.
+    """
+    most = max(_MOST_INTEGERS, 2 * sum(np.size(x) for x in inputs if not _is_dtype(x)))
+    if not all(_is_small(y, most) for y in jax.tree.leaves(results)):
+        return None
+    with computing_now():
+        results = run()
+    # An eager `shard_map` traces even this.
+    return results if is_traced(results) else jax.tree.map(freeze, results)
+
+
+def _is_small(y: Any, most_integers: int) -> bool:
+    most = _MOST_FLOATS if INEXACT.allows(y.dtype) else most_integers
+    return ANY.allows(y.dtype) and not is_symbolic(y.size) and y.size <= most
+
+
+def keeping_static(run: Callable[[], Any], arguments: Any) -> Any:
     """`run()`, as constants if it is traced although its `arguments` are integer constants."""
     results = run()
     outputs = results if isinstance(results, list | tuple) else [results]
@@ -86,16 +107,16 @@ def folded(run: Callable[[], Any], arguments: Any) -> Any:
     inputs = jax.tree.leaves(arguments)
     if not all(map(_is_static, inputs)) or not is_traced(results):
         return results
-    most = max(_MOST_INTEGERS, 2 * sum(np.size(x) for x in inputs if not _is_dtype(x)))
-    if not all(_can_fold(y, most) for y in outputs):
-        return results
-    with computing_now():
-        results = run()
-    return results if is_traced(results) else jax.tree.map(_frozen, results)  # eager `shard_map`
+    known = folded(run, outputs, inputs, _frozen) if all(map(_suits_numpy, outputs)) else None
+    return results if known is None else known
 
 
 def _frozen(y: jax.Array) -> Any:
-    """NumPy has no weak types. Such a float stays JAX's, and such integers become TensorFlow's."""
+    """`y` as a constant.
+
+    NumPy has no weak types, which let a Python number take on its neighbour's dtype. So a weak
+    float stays a JAX array, and weak integers become int32 if they fit, as in TensorFlow.
+    """
     if y.weak_type and INEXACT.allows(y.dtype):
         return y
     array = np.asarray(y)
@@ -117,9 +138,7 @@ def _is_dtype(x: Any) -> bool:
     return isinstance(x, type | np.dtype) or hasattr(x, "as_numpy_dtype")
 
 
-def _can_fold(y: jax.Array, most_integers: int) -> bool:
-    if not INEXACT.allows(y.dtype):
-        return ANY.allows(y.dtype) and y.size <= most_integers
-    # NumPy would give a half-precision float a wider dtype than JAX does.
-    is_small = y.ndim == 0 if y.weak_type else y.size <= _MOST_FLOATS
-    return y.dtype in (np.float32, np.float64) and is_small
+def _suits_numpy(y: jax.Array) -> bool:
+    """Whether a user's arithmetic on `y` keeps its dtype in NumPy, which widens half precision."""
+    is_plain = y.dtype in (np.float32, np.float64) and not (y.weak_type and y.ndim)
+    return is_plain or not INEXACT.allows(y.dtype)

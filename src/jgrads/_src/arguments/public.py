@@ -59,7 +59,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
                     results = sharding.call(function, args, kwargs)
             return weakened(results, [bound.get(k) for k in tensors])
 
-        return run() if errors.speaker() else constants.folded(run, (args, kwargs))
+        return run() if errors.speaker() else constants.keeping_static(run, (args, kwargs))
 
     return wrapper
 

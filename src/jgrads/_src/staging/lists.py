@@ -116,7 +116,8 @@ def written(xs: TensorList, index: Any, item: Any, grows: bool) -> TensorList:
     item, table = or_nan(is_inside, array(item)), _as_array(xs, item.shape)
     if item.shape != table.shape[1:]:
         raise ValueError(f"an element of shape {item.shape} joins ones of {table.shape[1:]}")
-    return replace(xs, items=lax.dynamic_update_index_in_dim(table, item, index, 0))
+    # `scanning.py` knows this spelling, and moves it out of a loop.
+    return replace(xs, items=lax.dynamic_update_slice_in_dim(table, item[None], index, 0))
 
 
 def pushed(xs: TensorList, item: Any) -> TensorList:

@@ -11,7 +11,7 @@ from jgrads._src.arguments import checks, errors
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Function, Node, Ref
 from jgrads._src.importer.running import slices, switches
-from jgrads._src.importer.running.folding import folded
+from jgrads._src.importer.running.folding import on_constants
 from jgrads._src.importer.running.gradients import with_lost_gradient
 from jgrads._src.importer.running.plumbing import PLUMBING
 from jgrads._src.importer.running.run import Run
@@ -104,7 +104,7 @@ def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:
     if calls.takes_key(function):
         arguments["key"] = run.next_key()
     elif all(map(is_static, inputs)):
-        return folded(node, inputs, lambda: function(**arguments))
+        return on_constants(node, inputs, lambda: function(**arguments))
     result = function(**arguments)
     if checks.is_traced(result):
         limits.check_size(result, limits.MOST_ELEMENTS)

@@ -6,15 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jgrads._src.arguments import checks
-from jgrads._src.arguments.dtypes import ANY, INEXACT
+from jgrads._src.arguments import constants
 from jgrads._src.importer.model import Node
-from jgrads._src.jaxprs.now import computing_now
 from jgrads._src.staging import limits
 from jgrads._src.staging.values import holds_text, sizes
-
-# A larger result would be a large constant in the program, where it was cheap to compute.
-_MOST_INTEGERS, _MOST_FLOATS = 65_536, 64
 
 Attrs = Mapping[str, Any]
 
@@ -124,20 +119,12 @@ def _with_numpy(node: Node, inputs: list[Any]) -> Any:
     return jax.tree.map(tidy, result)
 
 
-def _is_small(y: Any) -> bool:
-    if not ANY.allows(y.dtype) or checks.is_symbolic(y.size):
-        return False
-    return y.size <= (_MOST_FLOATS if INEXACT.allows(y.dtype) else _MOST_INTEGERS)
-
-
-def folded(node: Node, inputs: list[Any], call: Callable[[], Any]) -> Any:
+def on_constants(node: Node, inputs: list[Any], call: Callable[[], Any]) -> Any:
     """`call()`, which computes `node` from static `inputs`, with its small results static."""
     if (result := _with_numpy(node, inputs)) is not None:
         return result
     shapes = jax.eval_shape(lambda: call())
     limits.check_size(shapes, limits.MOST_CONSTANT_ELEMENTS)
-    if any(x.dtype == object for x in inputs) or not all(map(_is_small, jax.tree.leaves(shapes))):
-        return call()
-    with computing_now():
-        result = call()
-    return result if checks.is_traced(result) else jax.tree.map(np.asarray, result)
+    has_symbolic = any(x.dtype == object for x in inputs)
+    result = None if has_symbolic else constants.folded(call, shapes, inputs, np.asarray)
+    return call() if result is None else result

@@ -78,12 +78,23 @@ def _add_gradients(
             continue
         graph = graph_from_bytes(concrete.graph.as_graph_def().SerializeToString())
         names = tuple(x.op.name for x in concrete.inputs)
-        body = {k: n for k, n in graph.nodes.items() if k not in names}
+        body = {k: _open(concrete.graph, n) for k, n in graph.nodes.items() if k not in names}
         library |= graph.functions
         library[name := concrete.name.decode()] = Function(
             names, body, tuple(map(ref_of, concrete.outputs))
         )
         nodes[node.name] = node._replace(gradient=CustomGradient(name, captures, positions))
+
+
+def _open(live: Any, node: Node) -> Node:
+    """`node` of a gradient, without the rule by which `tf.recompute_grad` forbids forward mode."""
+    if _is_custom(node):
+        op = live.get_operation_by_name(node.name)
+        try:
+            _traced_gradient(op)
+        except (LookupError, NotImplementedError, TypeError, ValueError) as error:
+            return node._replace(attrs={}) if "recompute_grad tried" in str(error) else node
+    return node
 
 
 def _traced_gradient(op: Any) -> tuple[Any, tuple[int, ...]]:
