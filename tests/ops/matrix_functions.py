@@ -72,6 +72,12 @@ KNOWN = [
         tensorflow=2476.448,
     ),
     Known(
+        "`linalg.expm`([[−1e9, 0], [0, 1]])[1, 1]",
+        lambda lib: lib.tf.linalg.expm(f32([[-1e9, 0], [0, 1]]))[1, 1],
+        2.718282,
+        tensorflow=1,
+    ),
+    Known(
         "∇ `linalg.logm`([[2 + 0i]])",
         lambda lib: lib.grad(lib.tf.linalg.logm, C64([[2]])),
         0.5,

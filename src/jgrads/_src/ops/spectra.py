@@ -20,7 +20,6 @@ from jgrads._src.kernels.linalg import schur, singular
 from jgrads._src.kernels.linalg.basics import (
     adjoint,
     as_complex,
-    epsilon,
     fold_completion,
     from_diagonal,
     hermitian_from_lower,
@@ -33,14 +32,12 @@ from jgrads._src.kernels.linalg.basics import (
     skew_part,
 )
 from jgrads._src.kernels.linalg.failures import guard, is_finite, on_finite
+from jgrads._src.kernels.linalg.resolution import resolution
 from jgrads._src.ops.solvers import solve
 
 Array = jax.Array
 Pair = tuple[Array, Array]
 Triple = tuple[Array, Array, Array]
-
-_REPEATED = 16
-"""Values are repeated if they differ by at most this many epsilons times the largest."""
 
 
 class EigOutput(NamedTuple):
@@ -64,7 +61,7 @@ def SelfAdjointEigV2(input: Tensor, compute_v: bool = True, name: str | None = N
     Gradient: Lower triangular: v (diag(∂e) + F ∘ vᴴ∂v) vᴴ for real input, folded onto the triangle
     that is read, where Fᵢⱼ = 1 / (eⱼ − eᵢ).
 
-    Ties: F is 0 where the gap is at most 16 epsilons times the largest |e|. Derivatives are then
+    Ties: F is 0 where the gap is within the two values' rounding errors. Derivatives are then
     finite, and true if the loss uses only the sum of those values and the space of their vectors.
     The gradient is also true for any symmetric function of e alone. The cotangents do not
     determine that of v f(e) vᴴ there, so use `MatrixSquareRoot`, `linalg.expm` or `linalg.logm`.
@@ -88,7 +85,8 @@ def _eigh_gradient(g: Any, y: Pair, a: Array) -> tuple[Array]:
     left = scale_columns(v, jnp.zeros_like(e) if ge is None else ge)
     if gv is not None:
         turn = skew_part(product(adjoint(v), gv.conj()))
-        left += product(v, _over_gaps(turn, product(adjoint(v), a, v), e))
+        block = product(adjoint(v), a, v)
+        left += product(v, _over_gaps(turn, block, e, resolution(e, block, v.mT, a, v)))
     return (product(left, adjoint(v)).conj(),)
 
 
@@ -127,7 +125,9 @@ def _eig_gradient(g: Any, y: Pair, a: Array) -> tuple[Array]:
         pinned = largest_in_column(abs(v.real) - abs(v.imag))
         twist = (along.imag / jnp.where(pinned, v.real, 0).sum(-2)).astype(v.dtype)
         gv -= scale_columns(v.conj(), along.real) + jnp.where(pinned, 1j * twist[..., None, :], 0)
-        middle += _over_gaps(product(v.mT, gv), solve(v, product(as_complex(a), v)).mT, e)
+        inverse = solve(v, identity_like(v))
+        block = product(inverse, as_complex(a), v)
+        middle += _over_gaps(product(v.mT, gv), block.mT, e, resolution(e, block, inverse, a, v))
     return (like(solve(v.mT, product(middle, v.mT)), a),)
 
 
@@ -144,7 +144,7 @@ def Svd(
     Gradient: u diag(∂s) vᴴ, plus terms in ∂u and ∂v over sⱼ − sᵢ, sⱼ + sᵢ and, unless the matrix is
     square, sⱼ. It is true for two or more added columns if the loss uses only their space.
 
-    Ties: A term is 0 if its divisor is at most 16 epsilons times the largest s. Derivatives are
+    Ties: A term is 0 if its divisor is within the values' rounding errors. Derivatives are
     then finite, and true if the loss uses only the sum of the repeated values and is the same
     when their columns of u and v turn together, as u vᴴ is. The gradient is also true for any
     symmetric function of s alone. The cotangents do not determine that of u f(s) vᴴ there. At
@@ -191,10 +191,11 @@ def _decompose_gradient(g: Any, y: Triple, a: Array, *, full: bool) -> tuple[Arr
         for basis, c in zip(bases, cotangents, strict=True)
     )
     block, in_u, in_v = product(adjoint(u), a, v), product(adjoint(u), gu), product(adjoint(v), gv)
-    together = _over_gaps(skew_part(in_u + in_v), block, s)
-    apart = _over_sums(skew_part(in_u - in_v), block, s)
+    noise = resolution(s, block, u.mT, a, v)
+    together = _over_gaps(skew_part(in_u + in_v), block, s, noise)
+    apart = _over_sums(skew_part(in_u - in_v), block, s, noise)
     left += product(u, together + apart)
-    inverse = _over_sums(2 * identity_like(block), block, s)
+    inverse = _over_sums(2 * identity_like(block), block, s, noise)
     if a.shape[-2] > k:
         left += product(gu - product(u, in_u), inverse)
     total = product(left, adjoint(v))
@@ -203,19 +204,18 @@ def _decompose_gradient(g: Any, y: Triple, a: Array, *, full: bool) -> tuple[Arr
     return (total.conj(),)
 
 
-def _over_gaps(b: Array, block: Array, values: Array) -> Array:
+def _over_gaps(b: Array, block: Array, values: Array, noise: Array) -> Array:
     """x with x·block − block·x = b, for `block` = diag(values)."""
-    return _sylvester(b, -block, block, _reciprocals(-values, values).astype(b.dtype))
+    return _sylvester(b, -block, block, _reciprocals(-values, values, noise).astype(b.dtype))
 
 
-def _over_sums(b: Array, block: Array, values: Array) -> Array:
+def _over_sums(b: Array, block: Array, values: Array, noise: Array) -> Array:
     """x with x·block + block·x = b, for `block` = diag(values)."""
-    return _sylvester(b, block, block, _reciprocals(values, values).astype(b.dtype))
+    return _sylvester(b, block, block, _reciprocals(values, values, noise).astype(b.dtype))
 
 
-def _reciprocals(rows: Array, columns: Array) -> Array:
+def _reciprocals(rows: Array, columns: Array, noise: Array) -> Array:
     sums = lax.stop_gradient(rows[..., :, None] + columns[..., None, :])
-    noise = _REPEATED * epsilon(sums) * abs(lax.stop_gradient(rows)).max(-1)[..., None, None]
     is_noise = abs(sums) <= noise
     return jnp.where(is_noise, 0, 1 / jnp.where(is_noise, 1, sums))
 
