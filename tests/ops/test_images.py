@@ -57,7 +57,17 @@ def test_crops_round_their_positions_as_tensorflow_does(method):
         "boxes": f32(integers(0, 11, 500, 4) / 10),
         "box_ind": np.zeros(500, np.int32),
     }
-    assert_agrees("CropAndResize", inputs, crop_size=[7, 11], method=method, extrapolation_value=9)
+    attrs = {"crop_size": [7, 11], "method": method, "extrapolation_value": 9}
+    function, theirs = (
+        partial(ops.CropAndResize, **attrs),
+        tf.raw_ops.CropAndResize(**inputs, **attrs),
+    )
+    kept = (
+        theirs.numpy() != 9
+    )  # all samples lie in the image, and TensorFlow rounds a few out of it
+    for ours in (jax.jit(function)(**inputs), jax.jit(partial(function, **inputs))()):
+        assert_close(ours[kept], theirs[kept], exact_zeros=False)
+        assert (ours != 9).all()
 
 
 @pytest.mark.sample(0.05)

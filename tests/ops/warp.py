@@ -139,6 +139,17 @@ def warp_row(lib, x, transforms, width):
 
 KNOWN = [
     Known(
+        "The last of 28 samples that CropAndResize takes across a whole row of 56 ones",
+        lambda lib: lib.ops.CropAndResize(
+            image=np.ones((1, 1, 56, 1), np.float32),
+            boxes=f32([[0, 0, 1, 1]]),
+            box_ind=[0],
+            crop_size=[1, 28],
+        )[0, 0, -1, 0],
+        1,
+        tensorflow=0,
+    ),
+    Known(
         "∇ CropAndResize in the box [¼, ¼, ¾, ¾], 2×2 of the 5×5 ramp 10·row + column",
         lambda lib: lib.grad(lambda b: crop_of_ramp(lib, b), [[0.25, 0.25, 0.75, 0.75]]),
         [80, 8, 80, 8],

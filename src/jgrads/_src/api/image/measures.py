@@ -12,6 +12,8 @@ from jgrads._src.arguments import checks, errors, matrices
 from jgrads._src.arguments import images as arguments
 from jgrads._src.arguments.dtypes import FLOAT, REAL, DTypes, Tensor, operands, widen
 from jgrads._src.arguments.public import public
+from jgrads._src.kernels.backend import only_if
+from jgrads._src.kernels.image.variance import local_moments
 from jgrads._src.ops.activations import Relu
 from jgrads._src.ops.arithmetic import Mul, SquaredDifference
 from jgrads._src.ops.convolution import DepthwiseConv2dNative
@@ -21,10 +23,12 @@ from jgrads._src.ops.reductions import Prod, Sum
 from jgrads._src.ops.unary import Abs, Log
 
 Array = jax.Array
+Pair = tuple[Array, Array]
 
 _SIGNED = DTypes("a signed or floating-point dtype", (jnp.signedinteger, jnp.floating))
 _IMAGE = [-3, -2, -1]
 _FIVE_SCALES = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+_MOST_CANCELLATION = 2**12  # with the default k2, pixels of up to about twice `max_val`
 
 
 @public
@@ -125,10 +129,25 @@ def _similarities(
     """
     peak = _for_each(peak, (*x.shape[:-3], 1, 1, x.shape[-1]))
     c1, c2 = ((checks.number(k, v) * peak) ** 2 for k, v in (("k1", k1), ("k2", k2)))
-    maps = jnp.concatenate([x, y, SquaredDifference(x, y), Mul(x, x) + Mul(y, y)], -1)
-    mean_x, mean_y, error, power = jnp.split(_blurred(maps, window), 4, -1)
-    gap, level = SquaredDifference(mean_x, mean_y), Mul(mean_x, mean_x) + Mul(mean_y, mean_y)
-    return 1 - RealDiv(gap, level + c1), 1 - RealDiv(error - gap, power - level + c2)
+
+    def quotients(mean_x: Array, mean_y: Array, of_error: Array, of_both: Array) -> Pair:
+        gap, level = SquaredDifference(mean_x, mean_y), Mul(mean_x, mean_x) + Mul(mean_y, mean_y)
+        return 1 - RealDiv(gap, level + c1), 1 - RealDiv(of_error, of_both + c2)
+
+    def from_squares() -> Pair:
+        maps = jnp.concatenate([x, y, SquaredDifference(x, y), Mul(x, x) + Mul(y, y)], -1)
+        mean_x, mean_y, error, power = jnp.split(_blurred(maps, window), 4, -1)
+        gap, level = SquaredDifference(mean_x, mean_y), Mul(mean_x, mean_x) + Mul(mean_y, mean_y)
+        return quotients(mean_x, mean_y, error - gap, power - level)
+
+    @jax.checkpoint
+    def from_differences() -> Pair:
+        means, variances = jax.lax.map(lambda z: local_moments(z, window), jnp.stack([x, y, x - y]))
+        return quotients(means[0], means[1], variances[2], variances[0] + variances[1])
+
+    # A mean of squares less a squared mean cancels if the pixels are large beside `max_val`.
+    largest = jax.lax.stop_gradient(jnp.maximum(abs(x), abs(y))).max(initial=0)
+    return only_if((largest**2 > _MOST_CANCELLATION * c2).any(), from_differences, from_squares)
 
 
 @public

@@ -19,8 +19,14 @@ def spaced(start: Array, stop: Array, count: int, length: int) -> Array:
     last = jnp.asarray(length - 1).astype(start.dtype)
     if count == 1:
         return product((start + stop) / 2, last)
-    step = quotient(product(stop - start, last), jnp.asarray(count - 1).astype(start.dtype))
-    return product(start, last) + product(lax.broadcasted_iota(start.dtype, (1, count), 1), step)
+    steps = jnp.asarray(count - 1).astype(start.dtype)
+    i = lax.broadcasted_iota(start.dtype, (1, count), 1)
+    p = product(start, last) + product(i, quotient(product(stop - start, last), steps))
+    # Rounding can put a sample that is on the edge outside: 27 steps of 55 / 27 pass 55. This
+    # weighted sum has no such error, so it decides which samples are moved back.
+    weighted = product(start, steps - i) + product(stop, i)
+    is_inside = (weighted >= 0) & (weighted <= steps)
+    return p + lax.stop_gradient(jnp.where(is_inside, _clip(p, 0, last) - p, 0))
 
 
 def project(transform: Array, size: tuple[int, ...]) -> tuple[Array, Array, Array]:
