@@ -131,7 +131,19 @@ def test_linear_transpose_is_the_adjoint(name):
 
 
 @pytest.mark.parametrize(
-    "f", [ops.Tanh, ops.Relu, lambda x: ops.Mul(x, x), lambda x: ops.Div(1, x)]
+    "f",
+    [
+        ops.Tanh,
+        ops.Relu,
+        lambda x: ops.Mul(x, x),
+        lambda x: ops.Div(1, x),
+        ops.Ceil,
+        ops.Sign,
+        ops.Rint,
+        lambda x: ops.FloorDiv(x, 0.75),
+        lambda x: ops.FloorMod(x, 0.75),
+        lambda x: ops.QuantizeAndDequantizeV2(x, -1.0, 1.0),
+    ],
 )
 def test_linear_transpose_refuses_what_is_not_linear(f):
     with pytest.raises(NotImplementedError, match="not linear"):

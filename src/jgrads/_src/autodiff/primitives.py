@@ -17,7 +17,8 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive, jaxpr_as_fun, unmapped_aval
 from jax.interpreters import ad, batching, mlir
 
-from jgrads._src.jaxprs.walk import Program, inputs_read
+from jgrads._src.autodiff.linearity import is_linear
+from jgrads._src.jaxprs.walk import Program
 
 Arrays = Sequence[Any]
 Flat = Callable[..., list[Any]]
@@ -47,7 +48,7 @@ def call(
     jaxpr, result = jax.make_jaxpr(value or function, return_shape=True)(*xs)
     flattened = _Flattened(function)
     flattened.any_batch = any_batch
-    ys = call_p.bind(*xs, jaxpr=jaxpr, function=flattened)
+    ys = _bind(call_p, *xs, jaxpr=jaxpr, function=flattened)
     return jax.tree.unflatten(jax.tree.structure(result), ys)
 
 
@@ -85,6 +86,23 @@ def in_some(function: Flat, xs: Arrays, flags: Sequence[bool]) -> Callable[[Arra
     return lambda chosen: function(*merge(xs, flags, chosen))
 
 
+def _bind(primitive: Primitive, *operands: Any, **params: Any) -> list[Any]:
+    return primitive.bind(*operands, **params, x64=jax.enable_x64.value)
+
+
+def _as_called(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """`rule`, under the x64 setting that `_bind` saw.
+
+    JAX may transform or lower an op long after a `with jax.enable_x64(True)` around it has ended.
+    """
+
+    def run(*args: Any, x64: bool, **params: Any) -> Any:
+        with jax.enable_x64(x64):
+            return rule(*args, **params)
+
+    return run
+
+
 def _nonzero(tangents: Arrays) -> list[bool]:
     return [not isinstance(t, ad.Zero) for t in tangents]
 
@@ -97,7 +115,7 @@ def _call_jvp(xs: Arrays, tangents: Arrays, *, jaxpr: Program, function: Flat) -
     zeros: list[Any] = [ad.Zero(aval.to_tangent_aval()) for aval in jaxpr.out_avals]
     moved, inexact = _nonzero(tangents), [z.aval.dtype != jax.dtypes.float0 for z in zeros]
     if not any(moved) or not any(inexact):
-        return call_p.bind(*xs, jaxpr=jaxpr, function=function), zeros
+        return _bind(call_p, *xs, jaxpr=jaxpr, function=function), zeros
     ys, pullback = jax.vjp(in_some(function, xs, moved), list(compress(xs, moved)))
     residuals, tree = jax.tree.flatten(pullback)
 
@@ -106,8 +124,8 @@ def _call_jvp(xs: Arrays, tangents: Arrays, *, jaxpr: Program, function: Flat) -
         return jax.tree.unflatten(tree, residuals)(merge(zeros, inexact, gs))[0]
 
     out = tuple(zero.aval for zero in compress(zeros, inexact))
-    dys = tangent_p.bind(
-        *residuals, *compress(tangents, moved), pull=pull, n=len(residuals), out=out
+    dys = _bind(
+        tangent_p, *residuals, *compress(tangents, moved), pull=pull, n=len(residuals), out=out
     )
     return ys, merge(zeros, inexact, dys)
 
@@ -119,21 +137,25 @@ def _call_transpose(gs: Arrays, *xs: Any, jaxpr: Program, function: Flat) -> lis
     if not all(jnp.issubdtype(x.dtype, jnp.inexact) for x in origin):
         raise NotImplementedError("cannot transpose a jgrads op in an input of integers")
 
-    def pull(point: Arrays) -> list[Any]:
-        return jax.vjp(in_some(function, xs, linear), point)[1](list(gs))[0]
+    def pull(point: Arrays, given: Arrays) -> list[Any]:
+        return jax.vjp(in_some(function, xs, linear), point)[1](merge(gs, used, given))[0]
 
-    if any(inputs_read(jax.make_jaxpr(pull)(origin))):
+    used = _nonzero(gs)
+    given = list(compress(gs, used))
+    if not given:
+        return [None] * len(xs)
+    if not is_linear(jaxpr, linear, jax.make_jaxpr(pull)(origin, given)):
         raise NotImplementedError(
             "cannot transpose a jgrads op in an input that it is not linear in"
         )
-    return merge([None] * len(xs), linear, pull(origin))
+    return merge([None] * len(xs), linear, pull(origin, given))
 
 
 def _call_batch(
     _axis: Any, xs: Arrays, dims: Arrays, *, jaxpr: Program, function: _Flattened
 ) -> Any:
     if all(dim is None for dim in dims):
-        return call_p.bind(*xs, jaxpr=jaxpr, function=function), [None] * len(jaxpr.out_avals)
+        return _bind(call_p, *xs, jaxpr=jaxpr, function=function), [None] * len(jaxpr.out_avals)
     if function.any_batch and all(dim is None for dim in dims[1:]):
         x = jnp.moveaxis(xs[0], dims[0], 0)
         y = function.any_batch(jax.lax.collapse(x, 0, 2), *xs[1:])
@@ -144,16 +166,16 @@ def _call_batch(
     return call(mapped, *xs, value=value), [0] * len(jaxpr.out_avals)
 
 
-call_p.def_impl(_call_value)
-call_p.to_lojax = _call_value  # type: ignore[method-assign]  # for the flag `jax_custom_vjp3`
-call_p.def_abstract_eval(lambda *xs, jaxpr, function: jaxpr.out_avals)
-mlir.register_lowering(call_p, mlir.lower_fun(_call_value, multiple_results=True))
-ad.primitive_jvps[call_p] = _call_jvp
-ad.primitive_transposes[call_p] = _call_transpose
-batching.fancy_primitive_batchers[call_p] = _call_batch
+call_p.def_impl(_as_called(_call_value))
+call_p.to_lojax = _as_called(_call_value)  # type: ignore[method-assign]  # for the flag `jax_custom_vjp3`
+call_p.def_abstract_eval(lambda *xs, jaxpr, **_: jaxpr.out_avals)
+mlir.register_lowering(call_p, mlir.lower_fun(_as_called(_call_value), multiple_results=True))
+ad.primitive_jvps[call_p] = _as_called(_call_jvp)
+ad.primitive_transposes[call_p] = _as_called(_call_transpose)
+batching.fancy_primitive_batchers[call_p] = _as_called(_call_batch)
 
 
-def push_forward(*operands: Any, pull: Pull, n: int, out: Arrays) -> list[Any]:
+def _push_forward(*operands: Any, pull: Pull, n: int, out: Arrays) -> list[Any]:
     """The value of `tangent_p`, in other primitives."""
     # `pull` is linear, so any point will do but zero, where it may mask a derivative.
     ones = [jnp.ones_like(ad.zeros_like_aval(aval)) for aval in out]
@@ -164,13 +186,15 @@ def _tangent_jvp(operands: Arrays, tangents: Arrays, **params: Any) -> tuple[Any
     n, moved = params["n"], _nonzero(tangents)
     terms = []
     if any(moved[n:]):  # it is linear in these, and stays a map whose transpose is `bwd`
-        terms += [tangent_p.bind(*operands[:n], *map(ad.instantiate_zeros, tangents[n:]), **params)]
+        terms += [
+            _bind(tangent_p, *operands[:n], *map(ad.instantiate_zeros, tangents[n:]), **params)
+        ]
     if any(residuals := [m and i < n for i, m in enumerate(moved)]):
         point, direction = (list(compress(v, residuals)) for v in (operands, tangents))
-        pushed = in_some(partial(push_forward, **params), operands, residuals)
+        pushed = in_some(partial(_push_forward, **params), operands, residuals)
         terms += [jax.jvp(pushed, (point,), (direction,))[1]]
     total = [sum(ts[1:], ts[0]) for ts in zip(*terms, strict=True)]
-    return tangent_p.bind(*operands, **params), total or [ad.Zero(a) for a in params["out"]]
+    return _bind(tangent_p, *operands, **params), total or [ad.Zero(a) for a in params["out"]]
 
 
 def _tangent_transpose(gs: Arrays, *operands: Any, pull: Pull, n: int, out: Arrays) -> list[Any]:
@@ -183,18 +207,19 @@ def _tangent_batch(
     axis: Any, operands: Arrays, dims: Arrays, *, pull: Pull, n: int, out: Arrays
 ) -> Any:
     if all(dim is None for dim in dims):
-        return tangent_p.bind(*operands, pull=pull, n=n, out=out), [None] * len(out)
+        return _bind(tangent_p, *operands, pull=pull, n=n, out=out), [None] * len(out)
     size, mesh_axis = axis.size, axis.explicit_mesh_axis
     pairs = zip(operands[n:], dims[n:], strict=True)
     tangents = [batching.bdim_at_front(t, dim, size, mesh_axis) for t, dim in pairs]
     mapped = jax.vmap(pull, (tuple(dims[:n]), 0), axis_size=size)
     out = tuple(unmapped_aval(size, 0, aval, mesh_axis) for aval in out)
-    return tangent_p.bind(*operands[:n], *tangents, pull=mapped, n=n, out=out), [0] * len(out)
+    return _bind(tangent_p, *operands[:n], *tangents, pull=mapped, n=n, out=out), [0] * len(out)
 
 
+push_forward = _as_called(_push_forward)
 tangent_p.def_impl(push_forward)
-tangent_p.def_abstract_eval(lambda *operands, pull, n, out: out)
+tangent_p.def_abstract_eval(lambda *operands, out, **_: out)
 mlir.register_lowering(tangent_p, mlir.lower_fun(push_forward, multiple_results=True))
-ad.primitive_jvps[tangent_p] = _tangent_jvp
-ad.primitive_transposes[tangent_p] = _tangent_transpose
-batching.fancy_primitive_batchers[tangent_p] = _tangent_batch
+ad.primitive_jvps[tangent_p] = _as_called(_tangent_jvp)
+ad.primitive_transposes[tangent_p] = _as_called(_tangent_transpose)
+batching.fancy_primitive_batchers[tangent_p] = _as_called(_tangent_batch)

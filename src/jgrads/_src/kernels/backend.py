@@ -1,6 +1,7 @@
 """The choice between a kernel tuned for CPU and XLA's native op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,8 @@ from jgrads._src.arguments.checks import is_symbolic
 
 LANES = 16
 """The float32 elements in a cache line, and in the CPU's widest vector."""
+
+_WIDE = ("float64", "int64", "uint64", "complex128")
 
 
 def on_cpu(
@@ -25,6 +28,12 @@ def on_cpu(
     )
 
 
+def room_for(types: Iterable[Any]) -> AbstractContextManager[Any]:
+    """Turns x64 on if any of `types` has 64 bits, as in a region of a program that had it on."""
+    is_wide = any(str(getattr(t, "dtype", None)) in _WIDE for t in types)
+    return jax.enable_x64(is_wide or jax.enable_x64.value)
+
+
 def lower_on_cpu(kernel: Callable[..., Any], *, multiple_results: bool) -> Callable[..., Any]:
     """A primitive's lowering rule, which traces `kernel` when the settings at its call are gone.
 
@@ -33,10 +42,7 @@ def lower_on_cpu(kernel: Callable[..., Any], *, multiple_results: bool) -> Calla
     """
 
     def rule(context: Any, *operands: Any, **params: Any) -> Any:
-        dtypes = (getattr(v, "dtype", None) for v in (*context.avals_in, *context.avals_out))
-        is_wide = any(str(dtype) in ("float64", "int64", "uint64") for dtype in dtypes)
-        x64 = is_wide or jax.config.jax_enable_x64  # type: ignore[attr-defined]
-        with jax.enable_x64(x64), jax.default_matmul_precision(None):
+        with room_for((*context.avals_in, *context.avals_out)), jax.default_matmul_precision(None):
             return mlir.lower_fun(kernel, multiple_results)(context, *operands, **params)
 
     return rule
