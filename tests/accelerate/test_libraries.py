@@ -103,6 +103,31 @@ def test_nnx_modules_that_are_returned_keep_their_identity_and_shared_variables(
     assert model.second[...] == 3
 
 
+def test_nnx_modules_keep_changes_to_their_structure():
+    def change(model, other):
+        model.eval()
+        model.norm.scale, model.norm.bias = model.norm.bias, model.norm.scale
+        model.tied, other.first = Tied(), model.conv.kernel
+        del other.second
+        return nnx.List([model.norm])
+
+    model, other = Stateful(), Tied()
+    norm, scale = model.norm, model.norm.scale
+    assert accelerate(change)(model, other)[0] is model.norm is norm
+    assert model.drop.deterministic
+    assert norm.bias is scale
+    assert other.first is model.conv.kernel
+    assert model.tied.first is model.tied.second
+    assert not hasattr(other, "second")
+
+
+def test_nnx_modes_change_under_jit_beside_a_module_that_is_closed_over():
+    frozen, model = Stateful().conv, Stateful()
+    step = accelerate(lambda frozen, model: (model.eval(), frozen(X))[1])
+    assert_close(nnx.jit(lambda model: step(frozen, model))(model), frozen(X))
+    assert model.norm.use_running_average
+
+
 def test_an_nnx_variable_may_grow():
     seen = nnx.Intermediate((1,))
     accelerate(lambda seen: seen.set_value((*seen.get_value(), 2)))(seen)

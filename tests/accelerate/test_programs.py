@@ -1,5 +1,6 @@
 """`accelerate` inside and around JAX's transforms, and on what is no array."""
 
+import functools
 import re
 
 import jax
@@ -244,3 +245,45 @@ def test_jgrads_own_ops_keep_their_rules():
 
 def test_the_gradient_checker_sees_through_it():
     check_grads(accelerate(conv), (normal(1, 2, 2, 2), W), order=1)
+
+
+@pytest.mark.parametrize(
+    ("strides", "pads", "dilation"),
+    [((1, 1), [(-3, 2), (0, 0)], (1, 1)), ((2, 1), [(1, 0), (-2, 1)], (1, 2))],
+)
+def test_negative_padding_crops(strides, pads, dilation):
+    x, w = normal(1, 10, 12, 8), normal(2, 2, 8, 8, seed=1)
+
+    def cropping(x, w):
+        return lax.conv_general_dilated(
+            x, w, strides, pads, dilation, None, ("NHWC", "HWIO", "NHWC")
+        )
+
+    def by_taps(x, w):
+        x = lax.pad(x, 0.0, [(0, 0, 0), (*pads[0], 0), (*pads[1], dilation[1] - 1), (0, 0, 0)])
+        rows, columns = x.shape[1] - 1, x.shape[2] - 1
+        y = sum(x[:, i : i + rows, j : j + columns] @ w[i, j] for i, j in np.ndindex(2, 2))
+        return y[:, :: strides[0]]
+
+    got = jax.jit(lambda x, w: derivatives(accelerate(cropping), x, w))(x, w)
+    assert_close(got, quick_jit(lambda x, w: derivatives(by_taps, x, w))(x, w))
+
+
+def test_a_rule_that_gives_no_derivative_does_not_reach_an_infinite_slope():
+    backward = jax.custom_vjp(lambda x, s: conv(x, W) + s)
+    backward.defvjp(lambda x, s: (backward(x, s), None), lambda _, g: (g, None))
+    slopes = jax.grad(accelerate(lambda x, s: backward(x, jnp.sqrt(s)).sum()), (0, 1))(X, 0.0)
+    assert_close(slopes, (np.ones_like(X), 0.0))
+
+    forward = jax.custom_jvp(lambda x, s: (conv(x, W), s))
+    forward.defjvp(lambda xs, ts: (forward(*xs), ts), symbolic_zeros=True)
+    root = accelerate(lambda x: jnp.cbrt(forward(x, jnp.zeros(3))[1]))
+    assert_close(jax.jvp(root, (X,), (X,))[1], np.zeros(3))
+
+
+def test_a_subclass_of_partial_keeps_its_own_call():
+    class Negated(functools.partial):
+        def __call__(self, x):
+            return -super().__call__(x)
+
+    assert_close(accelerate(functools.partial(Negated(conv, w=W), X))(), -conv(X, W))

@@ -4,6 +4,7 @@ JAX writes all three with that primitive. An input gradient dilates its left ope
 gradient has the cotangent for a filter, and batch groups for groups.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jgrads._src.accelerate.replacement import Replacement
 from jgrads._src.arguments.checks import is_symbolic
@@ -41,6 +43,27 @@ class _Reading(NamedTuple):
 
 def convolution(x: Any, w: Any, y: Any, **params: Any) -> Replacement | None:
     """`x`, `w` and `y` are the types of the operands and of the result."""
+    tuned = _tuned(x, w, y, params)
+    if tuned is None and any(
+        not is_symbolic(n) and n < 0 for pad in params["padding"] for n in pad
+    ):
+        return Replacement("padded first", functools.partial(_padded_first, **params))
+    return tuned
+
+
+def _padded_first(x: Array, w: Array, **params: Any) -> Array:
+    """The same convolution with no padding. XLA's reads the wrong pixels if padding is negative."""
+    pads = [(0, 0, 0)] * x.ndim
+    axes = params["dimension_numbers"].lhs_spec[2:]
+    for axis, pad, dilation in zip(axes, params["padding"], params["lhs_dilation"], strict=True):
+        pads[axis] = (*pad, dilation - 1)
+    # Without the barrier, XLA would fold the padding back into the convolution.
+    x = lax.optimization_barrier(lax.pad(x, np.zeros((), x.dtype), pads))
+    plain = {"padding": ((0, 0),) * len(axes), "lhs_dilation": (1,) * len(axes)}
+    return lax.conv_general_dilated_p.bind(x, w, **params | plain)
+
+
+def _tuned(x: Any, w: Any, y: Any, params: dict[str, Any]) -> Replacement | None:
     numbers = params["dimension_numbers"]
     spatial = [v.shape[i] for v, spec in zip((x, w, y), numbers, strict=True) for i in spec[2:]]
     if not 1 <= x.ndim - 2 <= 3 or not FLOAT.allows(x.dtype) or not FLOAT.allows(y.dtype):

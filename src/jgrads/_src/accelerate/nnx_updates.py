@@ -16,35 +16,46 @@ def call_in_trace(
 ) -> Any:
     """`trace(lambda: f(*args, **kwargs))`, where `f` may change the modules that it is given.
 
-    A module can change only in the trace that made it. So `f` gets copies, and the variables that
-    it changed are then written to the originals. A copy that it returns becomes its original.
+    A module can change only in the trace that made it. So `f` gets copies, and those that it
+    changed are then written to the originals. A copy that it returns becomes its original.
     """
-    while isinstance(f, functools.partial):
-        args, kwargs, f = (*f.args, *args), f.keywords | kwargs, f.func
+    while type(f).__call__ is functools.partial.__call__:
+        args, kwargs, f = (*f.args, *args), f.keywords | kwargs, f.func  # type: ignore[attr-defined]
     if inspect.ismethod(f):
         args, f = (f.__self__, *args), f.__func__
     nodes, call_with = _taken_out((f, args, kwargs))
-    graph, state = nnx.split(nodes)
-    before = {path: jax.tree.leaves(value) for path, value in nnx.to_flat_state(state)}
-    originals = _all_nodes(nodes)
-
-    def is_changed(path: Any, value: Any) -> bool:
-        now = jax.tree.leaves(value)
-        return path not in before or list(map(id, now)) != list(map(id, before[path]))
+    originals, tag = _all_nodes(nodes), object()
 
     def on_copies() -> Any:
-        copies = nnx.merge(graph, state, copy=True)
-        inside = _all_nodes(copies)
-        places = {id(node): i for i, node in enumerate(inside)}
+        with nnx.merge_context(tag, True) as context:
+            copies = context.merge(graph, state)
+        before, inside = list(map(_Snapshot, copies)), _all_nodes(copies)
         function, positional, named = call_with(copies)
         returned, result_with = _taken_out(function(*positional, **named))
-        after = nnx.to_flat_state(nnx.state(copies))
-        changes = nnx.from_flat_state([entry for entry in after if is_changed(*entry)])
-        return changes, result_with, nnx.split([places.get(id(node), node) for node in returned])
+        # The others are not written to, since a module that an outer `jit` closes over cannot be.
+        changed = [x for x, old in zip(copies, before, strict=True) if old.differs(_Snapshot(x))]
+        places = {id(node): i for i, node in enumerate(inside)}
+        with nnx.split_context(tag) as context:
+            return result_with, context.split((changed, [places.get(id(x), x) for x in returned]))
 
-    changes, result_with, parts = trace(on_copies)
-    nnx.update(nodes, changes)
-    return result_with([x if _is_node(x) else originals[x] for x in nnx.merge(*parts)])
+    with nnx.update_context(tag):
+        with nnx.split_context(tag) as context:
+            graph, state = context.split(nodes)
+        result_with, parts = trace(on_copies)
+        with nnx.merge_context(tag, False) as merging:
+            _, returned = merging.merge(*parts)
+    return result_with([x if _is_node(x) else originals[x] for x in returned])
+
+
+class _Snapshot:
+    """A module's structure and static attributes, and the objects and arrays that it holds."""
+
+    def __init__(self, node: Any) -> None:
+        self.graph, state = nnx.split(node, graph=True)
+        self.held = [*_all_nodes([node]), *jax.tree.leaves(state)]
+
+    def differs(self, other: "_Snapshot") -> bool:
+        return list(map(id, self.held)) != list(map(id, other.held)) or self.graph != other.graph
 
 
 def _taken_out(tree: Any) -> tuple[list[Any], Callable[[list[Any]], Any]]:
@@ -65,7 +76,7 @@ def _taken_out(tree: Any) -> tuple[list[Any], Callable[[list[Any]], Any]]:
 
 
 def _all_nodes(nodes: list[Any]) -> list[Any]:
-    return [x for _, x in nnx.iter_graph(nodes) if _is_node(x)]
+    return [x for _, x in nnx.iter_graph(nodes, graph=True) if _is_node(x)]
 
 
 def _is_node(x: Any) -> bool:

@@ -13,7 +13,8 @@ from itertools import compress
 from typing import Any
 
 import jax
-from jax.extend.core import JaxprEqn, Primitive, jaxpr_as_fun
+import numpy as np
+from jax.extend.core import JaxprEqn, Literal, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 from jgrads._src.accelerate import convolutions, pools
@@ -21,7 +22,7 @@ from jgrads._src.accelerate.replacement import Replacement
 from jgrads._src.arguments import sharding
 from jgrads._src.autodiff.primitives import in_some, merge
 from jgrads._src.jaxprs import walk
-from jgrads._src.kernels.backend import lower_on_cpu
+from jgrads._src.kernels.backend import lower_on_cpu, room_for
 
 Arrays = Sequence[Any]
 
@@ -34,6 +35,7 @@ MATCHERS: dict[str, Callable[..., Replacement | None]] = {
 # These have no kernel, but their transposes may: a max pool's tangent, and a `custom_vjp`'s.
 _TANGENTS = ("select_and_gather_add", "custom_lin")
 _CUSTOM_RULES = ("custom_jvp_call", "custom_vjp_call")
+_FILLS = ("broadcast_in_dim", "convert_element_type", "pvary")
 
 tuned_p = Primitive("jgrads_tuned")
 tuned_p.multiple_results = True
@@ -146,27 +148,52 @@ def _eagerly(*xs: Any, original: Original) -> list[Any]:
         return _compiled(*xs, original=original)
 
 
+def _with_zeros(function: Callable[[], Arrays]) -> tuple[list[Any], list[bool]]:
+    """The arrays of `function()`, run marked, and which of them are filled with a constant 0.
+
+    `jax.jvp` and `jax.linear_transpose` fill in the symbolic zeros of a rule. Passed on as arrays,
+    those would make NaN of an infinite slope, such as that of `sqrt` at 0.
+    """
+    program = jax.make_jaxpr(function)()
+    sources = {e.outvars[0]: e.invars[0] for e in program.eqns if e.primitive.name in _FILLS}
+
+    def is_zero(v: Any) -> bool:
+        if isinstance(v, Literal):
+            return np.asarray(v.val).dtype == jax.dtypes.float0 or not np.any(v.val)
+        return v in sources and is_zero(sources[v])
+
+    ys = map(_as_jax, jaxpr_as_fun(marked(program))())
+    return list(ys), list(map(is_zero, program.jaxpr.outvars))
+
+
 def _jvp(xs: Arrays, tangents: Arrays, *, original: Original) -> tuple[Any, Any]:
-    moved = [not isinstance(t, ad.Zero) for t in tangents]
+    moved, n = [not isinstance(t, ad.Zero) for t in tangents], len(original.outputs)
     point, direction = (list(compress(v, moved)) for v in (xs, tangents))
-    ys, dys = run_marked(lambda: jax.jvp(in_some(original, xs, moved), (point,), (direction,)))
-    types = (aval.to_tangent_aval() for aval in original.outputs)
-    return ys, [
-        ad.Zero(t) if t.dtype == jax.dtypes.float0 else dy for t, dy in zip(types, dys, strict=True)
-    ]
+    types = [aval.to_tangent_aval() for aval in original.outputs]
+    inexact = [t.dtype != jax.dtypes.float0 for t in types]
+
+    def pushed_forward() -> list[Any]:
+        ys, dys = jax.jvp(in_some(original, xs, moved), (point,), (direction,))
+        return [*ys, *compress(dys, inexact)]
+
+    ys, is_zero = _with_zeros(pushed_forward)
+    found = zip(compress(types, inexact), ys[n:], is_zero[n:], strict=True)
+    dys = [ad.Zero(t) if zero else dy for t, dy, zero in found]
+    return ys[:n], merge(map(ad.Zero, types), inexact, dys)
 
 
 def _transpose(gs: Arrays, *xs: Any, original: Original) -> list[Any]:
     linear, used = [ad.is_undefined_primal(x) for x in xs], [not isinstance(g, ad.Zero) for g in gs]
     function = in_some(lambda *xs: list(compress(original(*xs), used)), xs, linear)
+    if not any(used):
+        return [None] * len(xs)
 
     def pulled_back() -> list[Any]:
         origin = [ad.zeros_like_aval(x.aval) for x in compress(xs, linear)]
         return jax.linear_transpose(function, origin)(list(compress(gs, used)))[0]
 
-    return (
-        merge([None] * len(xs), linear, run_marked(pulled_back)) if any(used) else [None] * len(xs)
-    )
+    grads = [None if zero else g for g, zero in zip(*_with_zeros(pulled_back), strict=True)]
+    return merge([None] * len(xs), linear, grads)
 
 
 def _batch(axis: Any, xs: Arrays, dims: Arrays, *, original: Original) -> tuple[Any, Any]:
@@ -185,10 +212,20 @@ def _batch(axis: Any, xs: Arrays, dims: Arrays, *, original: Original) -> tuple[
     return merge(ys, [y is None for y in ys], shared), [None if y is None else 0 for y in ys]
 
 
-tuned_p.def_impl(_eagerly)
+def _in_own_width(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """`rule`, with x64 on if the equation was traced in a region that had 64-bit arrays."""
+
+    def run(*args: Any, original: Original) -> Any:
+        with room_for((*original.inputs, *original.outputs)):
+            return rule(*args, original=original)
+
+    return run
+
+
+tuned_p.def_impl(_in_own_width(_eagerly))
 tuned_p.def_abstract_eval(lambda *xs, original: original.outputs)
 mlir.register_lowering(tuned_p, mlir.lower_fun(lambda *xs, original: original(*xs)))
 mlir.register_lowering(tuned_p, lower_on_cpu(_on_cpu, multiple_results=True), platform="cpu")
-ad.primitive_jvps[tuned_p] = _jvp
-ad.primitive_transposes[tuned_p] = _transpose
-batching.fancy_primitive_batchers[tuned_p] = _batch
+ad.primitive_jvps[tuned_p] = _in_own_width(_jvp)
+ad.primitive_transposes[tuned_p] = _in_own_width(_transpose)
+batching.fancy_primitive_batchers[tuned_p] = _in_own_width(_batch)
