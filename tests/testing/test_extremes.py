@@ -14,6 +14,8 @@ from tests.testing.test_check_grads import failure, off_at, on_host
 pytestmark = pytest.mark.filterwarnings("ignore:check_grads", "ignore:No float64 replay")
 
 CORRECT = {
+    "an infinite product": (jnp.prod, [-np.inf, -1e9, 1]),
+    "an infinite product beside a finite output": (jnp.cumprod, [0.5, np.inf, 3]),
     "masked softmax": (jax.nn.softmax, [-1e9] * 3),
     "softmax between two floats": (jax.nn.softmax, [3e38] * 3),
     "sin": (jnp.sin, [1e9] * 3),

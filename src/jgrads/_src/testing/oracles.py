@@ -194,6 +194,16 @@ class _Point:
         masked = self._order == 1 and not _all_finite(self._wide[0])
         return not masked and not _all_finite(self.ys)
 
+    def _unbounded(self) -> list[np.ndarray]:
+        """The entries in which an infinite output has an infinite slope, as in prod([inf, 2]).
+
+        That output's cotangent is 0 here, which makes NaN of a right gradient.
+        """
+        if _all_finite(self.ys) or _all_finite(self.claims):
+            return [np.zeros(x.shape, bool) for x in self.xs]
+        ones = [jnp.ones_like(g) for g in self._cotangents]
+        return [np.isinf(as_double(d)) for d in self._function.gradient([*self.xs, *ones])]
+
     def _inexcusable(
         self, differences: Differences, leaf: int, chosen: np.ndarray, allowed: np.ndarray, n: int
     ) -> int | None:
@@ -244,7 +254,7 @@ class _Point:
         scale = max(function_scale(self.xs, self.ys), largest(*self.got))
         most_noise = 8 * epsilon(self._tolerance.dtype) * scale
         total, excused = sum(x.size for x in self.xs), self._may_overflow()
-        misses, undecided = [], []
+        misses, undecided, unbounded = [], [], self._unbounded()
         for leaf, (d, claim) in enumerate(zip(self.got, self.claims, strict=True)):
             if not d.size:
                 continue
@@ -254,7 +264,7 @@ class _Point:
             parts = 2 if np.iscomplexobj(d) else 1
             allowed = np.repeat(self._tolerance.around(claim, noise + _DOUBLE_NOISE * scale), parts)
             x, share = self._wide[0][leaf], math.ceil(probes * d.size / total)
-            skipped = excused & ~np.isfinite(claim)
+            skipped = (excused | unbounded[leaf]) & ~np.isfinite(claim)
             found = search(
                 differences,
                 self._witness,
@@ -266,9 +276,7 @@ class _Point:
                 share,
                 seed,
             )
-            suspicious = self._is_suspicious(
-                leaf, ~np.isfinite(claim) & (excused | ~np.isfinite(x))
-            )
+            suspicious = self._is_suspicious(leaf, skipped | ~(np.isfinite(claim) | np.isfinite(x)))
             if found.undecided > d.size * parts / 2 or found.disputed or suspicious:
                 undecided.append(leaf)
             if found.position is None:
