@@ -205,3 +205,26 @@ def test_a_star_import_leaves_pythons_own_names():
     namespace = {}
     exec("from jgrads import *", namespace)
     assert "reduce_sum" in namespace and not {"abs", "range", "bool"} & set(namespace)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tf, x: tf.shape(x)[0] * [1, 2],
+        lambda tf, x: (3, 1) * (tf.shape(x)[-1] + 1),
+        lambda tf, x: [2] * tf.rank(x),
+        lambda tf, x: -tf.size(x) // 5 * [[1], [2]],
+        lambda tf, x: tf.unstack(tf.shape(x, tf.int64))[1] * [1, 2],
+        lambda tf, x: next(iter(tf.shape(x))) * [1, 2],
+        lambda tf, x: tf.reduce_prod(tf.shape(x)) * [1, 2],
+    ],
+)
+def test_a_size_times_a_list_multiplies_its_entries(call):
+    assert jax.jit(lambda x: call(jgrads, x))(X).tolist() == call(tensorflow, X).numpy().tolist()
+
+
+def test_a_size_is_still_a_numpy_integer():
+    n = jgrads.shape(X)[0]
+    assert (pickle.loads(pickle.dumps(n)), {4: "found"}[n], n.dtype) == (4, "found", np.int32)
+    assert jax.jit(lambda n: n + 1)(n) == 5
+    assert (n * jnp.ones(n)).tolist() == [4] * 4

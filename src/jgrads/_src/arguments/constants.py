@@ -14,6 +14,7 @@ import numpy as np
 
 from jgrads._src.arguments.checks import is_symbolic, is_traced
 from jgrads._src.arguments.dtypes import ANY, INEXACT
+from jgrads._src.arguments.scalars import as_size
 from jgrads._src.jaxprs.now import computing_now
 
 # A larger result would be a large constant in the program, where it was cheap to compute.
@@ -25,7 +26,7 @@ def _taking_tracers(name: str) -> Any:
     def method(self: np.ndarray, *args: Any, **kwargs: Any) -> Any:
         if is_traced((args, kwargs)):
             return getattr(jnp.asarray(self), name)(*args, **kwargs)
-        return getattr(np.ndarray, name)(self, *args, **kwargs)
+        return as_size(getattr(np.ndarray, name)(self, *args, **kwargs))
 
     return method
 
@@ -57,7 +58,7 @@ class Constant(np.ndarray):
 def constant(value: Any) -> Any:
     """A concrete array as a `Constant`, or as a NumPy scalar if it has no axes."""
     array = np.asarray(value)
-    return array.view(Constant) if array.ndim else array[()]
+    return array.view(Constant) if array.ndim else as_size(array[()])
 
 
 def listed(value: Any) -> Any:

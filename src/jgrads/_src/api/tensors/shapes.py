@@ -45,7 +45,7 @@ def shape_n(
 @public
 def rank(input: Tensor, name: str | None = None) -> np.int32:
     """The number of axes."""
-    return np.int32(len(shape_of("input", input)))
+    return constant(np.int32(len(shape_of("input", input))))
 
 
 @public
