@@ -258,8 +258,13 @@ def test_variables_that_share_a_name(original, tmp_path):
     module.used, module.unused = tf.Variable(1.0), tf.Variable(2.0)
     serve = tf.function(lambda: module.used + module.unused * 2, input_signature=[])
     tf.saved_model.save(module, str(tmp_path), serve)
+    module.used.assign(0), module.unused.assign(0)
+    from_tensorflow(tmp_path).copy_to_tensorflow(module)
+    assert (module.used.numpy(), module.unused.numpy()) == (1, 2)
+    other = tf.Module()
+    other.first, other.second = tf.Variable(0.0), tf.Variable(0.0)
     with pytest.raises(ValueError, match="several variables with the name 'Variable'"):
-        from_tensorflow(tmp_path).copy_to_tensorflow(module)
+        from_tensorflow(tmp_path).copy_to_tensorflow(other)
 
 
 KERNEL = tf.Variable(normal(3, 3), name="kernel")

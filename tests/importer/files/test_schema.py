@@ -3,11 +3,13 @@
 from tensorflow.core.framework import types_pb2, variable_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
 from tensorflow.python.training import checkpoint_state_pb2
+from tf_keras.protobuf import saved_metadata_pb2
 
 from jgrads._src.importer.files.schema import MESSAGES, message_class
 
 ROOTS = [
     saved_model_pb2.SavedModel,
+    saved_metadata_pb2.SavedMetadata,
     variable_pb2.VariableDef,
     tensor_bundle_pb2.BundleHeaderProto,
     tensor_bundle_pb2.BundleEntryProto,

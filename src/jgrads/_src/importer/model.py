@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
+VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+"""The ops of variables. In a program, their attribute `key` says which variable each one is."""
 
 DType = np.dtype | str
 """NumPy's dtype, or TensorFlow's name for one that holds no numbers, such as "string"."""
@@ -79,6 +83,10 @@ class Signature(NamedTuple):
     inputs: dict[str, Ref]
     outputs: dict[str, Ref]
     training: "Signature | None" = None
+    losses: tuple[Ref, ...] = ()
+    """Those that the call adds, as an activity regularizer does."""
+    with_losses: "Signature | None" = None
+    """The same call in a graph that computes its losses too, if it adds any."""
 
 
 class StoredVariable(NamedTuple):
@@ -88,20 +96,43 @@ class StoredVariable(NamedTuple):
     spec: Spec
     trainable: bool
     read: Callable[[], np.ndarray]
+    places: tuple[str, ...] = ()
+    """Its keys in the checkpoint. Some releases of Keras 3 save a variable twice."""
+    extents: tuple[tuple[int, int], ...] = ()
+    """The slice of that tensor, if this is a part of a partitioned variable."""
+    is_weight: bool = False
+    """Whether it would be trained if its layer were not frozen."""
+    constraint: Mapping[str, Any] | None = None
+    """As Keras describes it."""
+    statistic_of: str | None = None
+    """The name of the `Normalization` layer whose mean or variance this is."""
 
 
 @dataclass
 class StoredModel:
-    """What a model's files hold. `variables` is keyed by the name of each variable's node.
-
-    `specs` has what the signatures state of their tensors.
-    `updates` names the nodes that a TF1 training step runs to update moving statistics.
-    """
+    """What a model's files hold. `variables` is keyed by the name of each variable's node."""
 
     path: str
     kind: str
     graph: Graph
+    file: Path
+    """The one that holds the graph."""
+    index: Path | None = None
+    tags: tuple[str, ...] | None = None
     signatures: dict[str, Signature] = field(default_factory=dict)
     variables: dict[str, StoredVariable] = field(default_factory=dict)
-    updates: tuple[str, ...] = ()
     specs: dict[Ref, Spec] = field(default_factory=dict)
+    """What the signatures state of their tensors."""
+    init: tuple[str, ...] = ()
+    """The nodes that TensorFlow runs once it has restored the variables."""
+    updates: tuple[str, ...] = ()
+    """The nodes that a TF1 training step runs to update moving statistics."""
+    losses: tuple[Ref, ...] = ()
+    """TF1's `regularization_losses`, of weights and of activations."""
+    penalties: tuple[Ref, ...] = ()
+    """The results of the regularizers of Keras 2's weights."""
+    has_objects: bool = False
+    """Whether it is a SavedModel of TF2."""
+    is_keras: bool = False
+    is_export: bool = False
+    """Whether Keras saved only what serving needs, as Keras 3 always does."""

@@ -1,14 +1,16 @@
 """`from_tensorflow`, and the module that it returns."""
 
+import contextlib
 import os
 import sys
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.extend
 import numpy as np
 from flax import errors as flax_errors
 from flax import nnx
@@ -16,12 +18,20 @@ from flax import nnx
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.dtypes import INEXACT
+from jgrads._src.importer import weights as trees
+from jgrads._src.importer.sources.selection import Selection, Trainable
 
-Trainable = bool | Collection[str] | Callable[[str], bool] | None
+# The importer itself is imported within functions, so that users of the layers do not wait for it.
+if TYPE_CHECKING:
+    from jgrads._src.importer.sources.source import Call, Source
 
-_OWN = "%"  # holds a variable whose name is also the start of other variables' names
-_added_losses: "weakref.WeakKeyDictionary[ImportedModel, list[Any]]" = weakref.WeakKeyDictionary()
-"""Those of each module's latest call. They may be traced, so they are no part of its state."""
+_added_losses: "weakref.WeakKeyDictionary[ImportedModel, tuple[Any, list[Any]]]" = (
+    weakref.WeakKeyDictionary()
+)
+"""Those of each module's latest call, after the transform that it was made in.
+
+They may be traced, so they are no part of the module's state.
+"""
 
 
 class ImportedModel(nnx.Module):
@@ -33,17 +43,30 @@ class ImportedModel(nnx.Module):
         weights: the variables, in nested dicts. Trainable ones are `nnx.Param`s, moving statistics
             are `nnx.BatchStat`s, and the others are plain `nnx.Variable`s.
         rngs: the stream that random ops draw from, or None if the model has no such op.
+        checksums: of each weight that has a constraint, as it was when that was last applied.
     """
 
-    def __init__(self, _parts: tuple[Any, Trainable, nnx.Rngs | None], /) -> None:
-        source, trainable, rngs = _parts
-        self._source, self.deterministic = source, True
-        self._trains_any_found = trainable is None or trainable is True
-        is_trained = _selection(trainable, source.variables)
-        for key, variable in source.variables.items():
-            source.variables[key] = variable._replace(trainable=is_trained(variable))
+    _has_own_losses = False
+    """Whether the latest call was made on this very object. `nnx.jit` makes it on a copy."""
+    checksums: Mapping[str, nnx.Variable] = MappingProxyType({})
+
+    def __init__(self, _parts: tuple[Any, nnx.Rngs | None], /) -> None:
+        source, rngs = _parts
+        self._source: Source = source
+        self.deterministic = True
         self.weights: dict[str, Any] = nnx.data({})
         self._add(list(source.variables))
+        if source.constraints:
+            from jgrads._src.importer.constraints import checksum
+
+            sums = {key: checksum(self._variable(key)[...]) for key in source.constraints}
+            self.checksums = nnx.data(
+                {k.replace("/", "%"): nnx.Variable(v) for k, v in sums.items()}
+            )
+        if source.has_new_keys or source.constraints:
+            # Orbax refuses an earlier release's checkpoint by listing the keys that it lacks. This
+            # one is there to stand in that list.
+            self.older_checkpoints_need_upgrade_state = nnx.Variable(jax.numpy.ones((), np.uint8))
         stream = (
             (nnx.Rngs(0) if rngs is None else rngs)["dropout"] if source.may_be_random else None
         )
@@ -59,10 +82,17 @@ class ImportedModel(nnx.Module):
         elif isinstance(kwargs.get("training"), bool):
             training = kwargs["training"]
         call = self._source.call(args, kwargs, training)
+        if training:
+            self._require_constraints()
         outputs, losses = self._run(call, training)
         self._source.adds_losses |= bool(losses)
         if self._source.adds_losses:
-            _added_losses[self] = losses
+            _added_losses[self] = jax.extend.core.get_opaque_trace_state(), losses
+            if self._has_own_losses != (
+                is_eager := not is_staging() and not checks.is_traced(losses)
+            ):
+                with contextlib.suppress(flax_errors.TraceContextError):
+                    self._has_own_losses = is_eager
         return outputs
 
     def set_view(self, deterministic: bool | None = None) -> None:
@@ -77,6 +107,7 @@ class ImportedModel(nnx.Module):
     @property
     def variables(self) -> Mapping[str, nnx.Variable]:
         """The variables by TensorFlow's names. Where a name repeats, later ones get a suffix."""
+        self._values(self._source.constraints)
         named = {v.name: self._variable(key) for key, v in self._source.variables.items()}
         return MappingProxyType({name: v for name, v in named.items() if v is not None})
 
@@ -85,16 +116,24 @@ class ImportedModel(nnx.Module):
         """Keras's `losses`: those that the latest call added, and then the weights' penalties.
 
         Raises:
-            ValueError: if calls add losses, and were all made inside another transform.
+            ValueError: if calls add losses, and the latest was made inside another transform. Also
+                if the model's file was saved without its losses.
         """
-        if self._source.adds_losses and self not in _added_losses:
-            raise ValueError(
-                "a call of this model adds losses, which do not leave a transform such as "
-                "`nnx.jit` or `nnx.remat`. Read `losses` in the function that makes the call"
-            )
-        training = not self.deterministic
-        call = self._source.weight_losses(training)
-        return _added_losses.get(self, []) + (self._run(call, training)[1] if call else [])
+        from jgrads._src.importer.sources.source import Call
+
+        penalties = self._source.penalties
+        added: list[jax.Array] = []
+        if isinstance(penalties, str):
+            raise ValueError(penalties)
+        if self._source.adds_losses:
+            transform, added = _added_losses.get(self, (None, []))
+            is_current = self._has_own_losses or is_staging() or checks.is_traced(added)
+            if transform != jax.extend.core.get_opaque_trace_state() or not is_current:
+                raise ValueError(
+                    "a call of this model adds losses, which do not leave a transform such as "
+                    "`nnx.jit` or `nnx.remat`. Read `losses` in the function that makes the call"
+                )
+        return added + (self._run(Call(penalties, []), False)[0] if penalties else [])
 
     def tensor_names(self) -> list[str]:
         """The tensors that the current mode computes, in order. `outputs` takes these names."""
@@ -106,10 +145,7 @@ class ImportedModel(nnx.Module):
         Raises:
             ValueError: if the target lacks a variable or has another shape. It is then unchanged.
         """
-        targets = self._source.targets(target)
-        values = {k: v[...] for k in self._source.variables if (v := self._variable(k)) is not None}
-        if checks.is_traced(values):
-            raise TypeError("`copy_to_tensorflow` needs values. Call it outside any transform")
+        targets, values = self._source.targets(target), self._host_values()
         for key, value in values.items():
             name = self._source.variables[key].name
             if key not in targets:
@@ -120,6 +156,45 @@ class ImportedModel(nnx.Module):
                 )
         for key, value in values.items():
             targets[key].assign(np.asarray(value, targets[key].dtype.as_numpy_dtype))
+        from jgrads._src.importer.sources.live_targets import refresh
+
+        refresh(self._source.original.root if target is None else target)  # type: ignore[attr-defined]
+
+    def save_to_tensorflow(
+        self, path: str | os.PathLike[str], *, original: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Writes the files that the model was imported from anew, with today's variables.
+
+        This needs no TensorFlow.
+
+        Args:
+            path: a new SavedModel's folder, a new checkpoint's prefix or a new frozen graph's file,
+                as the original is.
+            original: where the original is, if it has moved since the import.
+
+        Raises:
+            FileExistsError: if `path` is taken.
+            ValueError: if the source was live, or the original is not the model that was imported.
+        """
+        from jgrads._src.importer.sources.stored_saving import save
+
+        save(self._source, self._host_values(), path, original)
+
+    def upgrade_state(self, saved: Mapping[str, Any]) -> dict[Any, Any]:
+        """A checkpoint of the first release, with today's keys. Pass the result to `nnx.update`.
+
+        That release numbered Keras's layers in the order in which they were made. So this module's
+        source must be built by the same code as the one that was saved.
+
+        Args:
+            saved: what Orbax restores when it is given no target. It may be the state of this
+                module, of a module that holds it, or of its optimizer.
+
+        Raises:
+            ValueError: if the checkpoint is not of this model.
+        """
+        shapes = {key: v.shape for key, v in self._held().items()}
+        return trees.upgraded(saved, self._source.former_keys, shapes)
 
     @staticmethod
     def _source_from(plain: Any) -> Any:
@@ -128,7 +203,61 @@ class ImportedModel(nnx.Module):
 
         return source_from(plain)
 
-    def _run(self, call: Any, training: bool) -> tuple[Any, list[Any]]:
+    def _held(self) -> dict[str, nnx.Variable]:
+        """By key. A copy of the module may lack a variable that a later trace found."""
+        return {k: v for k in self._source.variables if (v := self._variable(k)) is not None}
+
+    def _values(self, keys: Collection[str]) -> dict[str, jax.Array]:
+        """The variables' values. A constraint is applied first, if its weight has changed."""
+        self._require_current_keys()
+        values = {key: self._variable(key)[...] for key in keys}
+        for key in (key for key in self._source.constraints if key in values):
+            from jgrads._src.importer.constraints import checksum, constrained, refusal
+
+            if not refusal(self._source.constraints[key]):
+                last = self.checksums[key.replace("/", "%")]
+                values[key] = constrained(self._source, key, values[key], last[...])
+                # A transform that closes over the module cannot change it, and need not.
+                with contextlib.suppress(flax_errors.TraceContextError):
+                    self._variable(key).set_value(values[key])
+                    last.set_value(checksum(values[key]))
+        return values
+
+    def _host_values(self) -> dict[str, np.ndarray]:
+        """The values for TensorFlow. An entry that has not changed has all its bits again."""
+        values = self._values(self._held())
+        if checks.is_traced(values):
+            raise TypeError("copying to TensorFlow needs values. Call it outside any transform")
+        result = {key: np.asarray(value) for key, value in values.items()}
+        for key, exact in self._source.exact.items():
+            if key in result and result[key].shape == exact.shape:
+                with np.errstate(all="ignore"):
+                    is_same = exact.astype(result[key].dtype) == result[key]
+                result[key] = np.where(is_same, exact, result[key])
+        return result
+
+    def _require_constraints(self) -> None:
+        for key, rule in self._source.constraints.items():
+            from jgrads._src.importer.constraints import refusal
+
+            if cause := refusal(rule):
+                raise ValueError(
+                    f"the constraint of {self._source.variables[key].name!r} cannot be applied: "
+                    f"{cause}. To train the rest, leave that weight out of `trainable`"
+                )
+
+    def _require_current_keys(self) -> None:
+        """`nnx.update` takes any keys and shapes, and so an earlier release's checkpoint too."""
+        source = self._source
+        for old, new in source.former_keys.items():
+            is_stray = old not in source.variables and self._variable(old) is not None
+            if is_stray or (new and self._variable(new).shape != source.shapes.get(new)):
+                raise ValueError(
+                    f"the module was given a state that has {old!r} as an earlier release named "
+                    "it. Import the model again, and restore through `upgrade_state`"
+                )
+
+    def _run(self, call: "Call", training: bool) -> tuple[Any, list[Any]]:
         from jgrads._src.importer.sources.source import execute
 
         keys = call.program.variables()
@@ -139,50 +268,39 @@ class ImportedModel(nnx.Module):
                     "was not found at import. Call the model once outside any transform, or pass "
                     "example arguments as `inputs`"
                 )
-            for key in () if self._trains_any_found else new:
-                self._source.variables[key] = self._source.variables[key]._replace(trainable=False)
             self._add(new)
-        variables: dict[str, Any] = {key: self._variable(key) for key in keys}
-        values = {key: variable[...] for key, variable in variables.items()}
-        random_key = self._next_key(training) if call.program.is_random() else None
+        values, random_key = self._values(keys), None
+        if call.program.is_random() and (random_key := self._next_key(training)) is None:
+            call = call._replace(program=call.program.without_stream)
         results, changed = execute(call, self._source, values, random_key)
-        for name, value in changed.items():
-            variables[name].set_value(value)
+        for key, value in changed.items():
+            self._variable(key).set_value(value)
         return call.finish(results)
 
-    def _next_key(self, training: bool) -> jax.Array:
-        if self.rngs is None:
-            self.rngs = nnx.Rngs(0)["dropout"].fork()
+    def _next_key(self, training: bool) -> jax.Array | None:
+        """None in inference, if a transform closes over the module and so cannot change it."""
         try:
+            if self.rngs is None:
+                self.rngs = nnx.Rngs(0)["dropout"].fork()
             return self.rngs()
         except flax_errors.TraceContextError:
-            # A transform that closes over the module cannot advance the stream. Inference often has
-            # dropout at a rate of 0, where that does no harm.
             if training:
                 raise
-            return jax.random.fold_in(self.rngs.key[...], self.rngs.count[...])
+            return None
 
-    def _variable(self, key: str) -> nnx.Variable | None:
-        found: Any = self.weights
-        for part in key.split("/"):
-            found = found.get(part) if isinstance(found, dict) else None
-        return found.get(_OWN) if isinstance(found, dict) else found
+    def _variable(self, key: str) -> Any:
+        return trees.find(self.weights, key)
 
     def _add(self, keys: list[str]) -> None:
         for key in keys:
             name, is_trained = self._source.variables[key]
-            value = _on_device(name, self._source.value(key))
+            value = _on_device(name, given := self._source.value(key))
+            self._source.shapes[key] = value.shape
+            if value.dtype != given.dtype:
+                self._source.exact[key] = given
             kind: Any = nnx.BatchStat if "moving_" in name.rpartition("/")[2] else nnx.Variable
             kind = nnx.Param if is_trained and INEXACT.allows(value.dtype) else kind
-            place = self.weights
-            *folders, last = key.split("/")
-            for part in folders:
-                if not isinstance(place.setdefault(part, {}), dict):
-                    place[part] = {_OWN: place[part]}
-                place = place[part]
-            if last in place:
-                place, last = place[last], _OWN
-            place[last] = kind(value)
+            trees.insert(self.weights, key, kind(value))
 
 
 def _on_device(name: str, value: np.ndarray) -> jax.Array:
@@ -193,23 +311,6 @@ def _on_device(name: str, value: np.ndarray) -> jax.Array:
             stacklevel=5,
         )
     return jax.device_put(value)
-
-
-def _selection(trainable: Trainable, variables: Mapping[str, Any]) -> Callable[[Any], bool]:
-    if trainable is None or isinstance(trainable, bool):
-        return lambda v: v.trainable and trainable is not False
-    if callable(trainable):
-        return lambda v: v.trainable and bool(trainable(v.name))
-    wanted = {
-        name.removesuffix(":0")
-        for name in ([trainable] if isinstance(trainable, str) else trainable)
-    }
-    known = [v.name for v in variables.values()]
-    if unknown := sorted(wanted.difference(known)):
-        raise ValueError(
-            f"`trainable` names {unknown[0]!r}, which is not among the variables: {known[:30]}"
-        )
-    return lambda v: v.name in wanted
 
 
 def from_tensorflow(
@@ -231,49 +332,47 @@ def from_tensorflow(
     Args:
         source: a Keras model, a `tf.Module` or a `tf.function`; or the path of a SavedModel, a
             frozen graph or a TF1 checkpoint.
-        inputs: the names of the tensors to feed, in order. A signature's are the default, sorted.
+        inputs: the names of the tensors or layers to feed, in order. The default is a signature's.
             For a live source, these may instead be example arguments or `tf.TensorSpec`s.
-        outputs: the names of the tensors to return, inner ones too, or of a Keras model's layers.
+        outputs: the names of the tensors or layers to return, inner ones too.
         signature: which of a SavedModel's signatures, or of a live object's methods, to import.
         ops: a JAX function for each op that is to be replaced or is not supported. It gets the
             node's inputs by position, and those attributes that it has keywords for.
         rngs: random ops draw from its `dropout` stream. The default is `nnx.Rngs(0)`.
         trainable: which variables become `nnx.Param`s. By default, those that TensorFlow trains.
             True adds a frozen graph's weights, and False leaves none. A function of a name picks
-            among those of True. A list names them all.
+            among those of True. A list names them all, or their layers. A batch norm of which
+            nothing is trained is frozen, as in Keras.
         tags: which of a SavedModel's graphs to import, if it has several.
 
     Raises:
         ValueError: if a file is damaged, a name is unknown or an op is not supported.
         OSError: if a file cannot be read.
     """
-    # Imported here, so that those who only use the layers do not wait for the importer.
     from jgrads._src.importer.files.reading import read
     from jgrads._src.importer.sources.live import LiveSource
     from jgrads._src.importer.sources.names import listed
-    from jgrads._src.importer.sources.stored import StoredSource
+    from jgrads._src.importer.sources.stored_building import stored_source
 
     supplied = dict(ops or {})
     if not all(isinstance(op, str) and callable(f) for op, f in supplied.items()):
         raise TypeError(f"`ops` must map names of ops to functions, got {ops!r}")
     if rngs is not None and not isinstance(rngs, nnx.Rngs):
         raise TypeError(f"`rngs` must be an `nnx.Rngs`, got {rngs!r}")
-    fetched = listed("outputs", outputs)
-    found: Any
+    fetched, selection = listed("outputs", outputs), Selection(trainable)
+    found: Source
     if isinstance(source, str | os.PathLike):
         ends = listed("inputs", inputs), fetched
-        found = StoredSource.of(
-            read(source, tags=tags), *ends, signature, supplied, bool(trainable)
-        )
+        found = stored_source(read(source, tags=tags), *ends, signature, supplied, selection)
     elif "tensorflow" in sys.modules or "keras" in sys.modules:
         from jgrads._src.importer.sources.live_original import Original
 
-        found = LiveSource.of(Original(source, inputs, fetched, signature, supplied))
+        found = LiveSource.of(Original(source, inputs, fetched, signature, supplied, selection))
     else:
         raise TypeError(
             f"`source` must be a path or a TensorFlow model, got a {type(source).__name__}"
         )
-    return ImportedModel((found, trainable, rngs))
+    return ImportedModel((found, rngs))
 
 
 # A pickle names these by their module, which is then the public one.

@@ -1,21 +1,21 @@
 """Prepares a graph for one call: calls inlined, inputs fed, loops found, and the rest pruned."""
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from jgrads._src.importer import calls, support
-from jgrads._src.importer.model import Function, Graph, Node, Ref
+from jgrads._src.importer.model import VARIABLES, Function, Graph, Node, Ref
 from jgrads._src.importer.patterns.rewriting import fused, unfused
-from jgrads._src.importer.preparing import inlining, pruning
+from jgrads._src.importer.preparing import inlining, noise, pruning
 from jgrads._src.importer.preparing.frames import without_frames
 from jgrads._src.importer.preparing.order import functions_named
 
-VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
-"""The ops of variables. In a program, their attribute `key` says which variable each one is."""
-
-SEED = re.compile(r"(.*/)?seed_generator_state(_\d+)?")
-"""Keras keeps its random seeds in variables of this name. They are drawn afresh for each call."""
+SEED = re.compile(r"(.*/)?(seed_generator_state|StateVar)(_\d+)?")
+"""The variables of Keras 3's seeds and of a `tf.random.Generator`, drawn afresh for each call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,12 @@ class Program:
     def is_random(self) -> bool:
         return any(op == "_Seed" or _takes_key(op) for op in {node.op for node in self.nodes()})
 
+    @functools.cached_property
+    def without_stream(self) -> "Program":
+        """The program for a call that cannot draw random numbers."""
+        functions = {k: noise.without_idle_dropout(f) for k, f in self.functions.items()}
+        return Program(noise.without_idle_dropout(self.main), functions)
+
     def unsupported(self, supplied: Collection[str] = ()) -> list[Node]:
         """The nodes that cannot run. One in a custom gradient matters only when that is taken."""
         functions = [self.main]
@@ -64,6 +70,19 @@ def expanded(graph: Graph) -> Graph:
     """`graph` with its calls inlined, so that each tensor outside control flow has a name."""
     inlining.check_size(graph.nodes, graph.functions)
     return Graph(inlining.inlined(graph.nodes, graph.functions), graph.functions)
+
+
+def with_constants_read(graph: Graph, variables: Mapping[str, str]) -> Graph:
+    """`graph`, where each constant in `variables` is a read of the variable given for it."""
+    nodes = dict(graph.nodes)
+    for name, variable in variables.items():
+        value = nodes[name].attrs["value"]
+        read, cast, shape = (f"{name}:{part}" for part in ("read", "cast", "shape"))
+        nodes[read] = Node(read, "ReadVariableOp", (Ref(variable),))
+        nodes[cast] = Node(cast, "Cast", (Ref(read),), attrs={"DstT": value.dtype})
+        nodes[shape] = Node(shape, "Const", attrs={"value": np.array(value.shape, np.int32)})
+        nodes[name] = Node(name, "Reshape", (Ref(cast), Ref(shape)))
+    return Graph(nodes, graph.functions)
 
 
 def prepare(

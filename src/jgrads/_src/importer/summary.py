@@ -13,8 +13,10 @@ from jgrads._src.importer import support
 from jgrads._src.importer.files.reading import read
 from jgrads._src.importer.model import Function, Graph, Ref, Spec, StoredModel
 from jgrads._src.importer.sources import frozen, names
+from jgrads._src.importer.sources.selection import Selection
 from jgrads._src.importer.sources.source import execute
-from jgrads._src.importer.sources.stored import StoredSource, about
+from jgrads._src.importer.sources.stored import StoredSource
+from jgrads._src.importer.sources.stored_building import about, stored_source
 
 
 def summary(path: str | os.PathLike[str], tags: Collection[str] | None = None) -> str:
@@ -34,7 +36,7 @@ def _lines(model: StoredModel, graph: Graph) -> Iterator[str]:
     for name, signature in model.signatures.items():
         yield ""
         yield f"Signature {name!r}" + (", with a training mode" if signature.training else "")
-        yield from _ends(model, graph, dict(sorted(signature.inputs.items())), signature.outputs)
+        yield from _ends(model, graph, signature.inputs, signature.outputs)
     if not model.signatures:
         yield ""
         yield "There is no signature. These are likely:"
@@ -71,7 +73,7 @@ def _traced_specs(
     def traced(source: StoredSource, batch: int, size: int) -> list[Any]:
         def run(arguments: Any, values: Any) -> Any:
             call = source.call(arguments, {}, False)
-            return execute(call, source, values, jax.random.key(0))[0]
+            return execute(call, source, values, jax.random.key(0))[0][: len(outputs)]
 
         arguments = []
         for spec in (specs[ref] or Spec(np.dtype(np.float32), None) for ref in inputs):
@@ -81,7 +83,7 @@ def _traced_specs(
 
     try:
         feeds, fetches = ([names.name_of(ref) for ref in refs] for refs in (inputs, outputs))
-        source = StoredSource.of(model, feeds, fetches, None, {})
+        source = stored_source(model, feeds, fetches, None, {}, Selection(None))
         values = {key: jax.eval_shape(lambda x: x, source.value(key)) for key in source.variables}
         pairs = zip(outputs, traced(source, 2, 64), traced(source, 3, 96), strict=True)
     except (TypeError, ValueError):  # an op is not supported, or a shape depends on data

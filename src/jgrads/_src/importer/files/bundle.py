@@ -1,6 +1,7 @@
-"""Reads the tensors of a checkpoint: an index, and shards of raw data beside it."""
+"""The tensors of a checkpoint: an index, and shards of raw data beside it."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.opening import contents, head_of, naming
 from jgrads._src.importer.files.schema import Message, message_class
-from jgrads._src.importer.files.table import Cursor, checksum, read_table
+from jgrads._src.importer.files.table import Cursor, checksum, read_table, table_bytes
 from jgrads._src.importer.files.tensors import dtype_of, known_shape
 from jgrads._src.importer.model import DType
 
@@ -93,9 +94,12 @@ class Bundle:
             raise ValueError("it is damaged: a tensor's size does not match its shape")
         if not 0 <= entry.shard_id < self._shards:
             raise ValueError("it is damaged: a tensor lies in a shard that it does not list")
+        return Piece(self._shard(entry), entry.offset, size, entry.crc32c, box)
+
+    def _shard(self, entry: Message) -> Path:
         stem = self.index.name.removesuffix(".index")
-        shard = self.index.with_name(f"{stem}.data-{entry.shard_id:05}-of-{self._shards:05}")
-        return Piece(shard.absolute(), entry.offset, size, entry.crc32c, box)
+        name = f"{stem}.data-{entry.shard_id:05}-of-{self._shards:05}"
+        return self.index.with_name(name).absolute()
 
     def _parse(self, key: str) -> Stored:
         entry = self._entry(key.encode())
@@ -129,6 +133,28 @@ class Bundle:
                     self._check_shard(key, piece)
             self._found[key] = stored
         return self._found[key]
+
+    def overwrite(self, tensors: Iterable[tuple[str, Extents, np.ndarray]]) -> None:
+        """Changes the files in place. Each value has the shape of the slice that it replaces."""
+        checksums: dict[tuple[Path, int, int], int] = {}
+        for key, extents, value in tensors:
+            stored = self.find(key)
+            box = box_of(extents, stored.shape)
+            for piece in stored.pieces:
+                if all(common := _overlap(box, piece.box)):
+                    shape = [len(r) for r in piece.box]
+                    array = np.frombuffer(_bytes_of(piece), stored.dtype).reshape(shape).copy()
+                    array[_within(common, piece.box)] = value[_within(common, box)]
+                    with piece.shard.open("r+b") as file:
+                        file.seek(piece.offset)
+                        file.write(data := array.tobytes())
+                    checksums[piece.shard, piece.offset, piece.size] = checksum(data)
+        for name in filter(None, self._table):
+            entry = self._entry(name)
+            if (place := (self._shard(entry), entry.offset, entry.size)) in checksums:
+                entry.crc32c = checksums[place]
+                self._table[name] = entry.SerializeToString()
+        self.index.write_bytes(table_bytes(self._table))
 
     def object_keys(self) -> dict[int, str]:
         """The key of each variable of a TF2 checkpoint, by the number of its object."""
@@ -174,6 +200,11 @@ def _within(inner: tuple[range, ...], outer: tuple[range, ...]) -> tuple[slice, 
     return tuple(slice(i.start - o.start, i.stop - o.start) for i, o in pairs)
 
 
+def _overlap(first: tuple[range, ...], second: tuple[range, ...]) -> tuple[range, ...]:
+    pairs = zip(first, second, strict=True)
+    return tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
 def read_box(index: Path, stored: Stored, box: tuple[range, ...]) -> np.ndarray:
     """A box of a tensor of numbers, however the checkpoint divided the tensor."""
     for piece in stored.pieces:
@@ -183,9 +214,7 @@ def read_box(index: Path, stored: Stored, box: tuple[range, ...]) -> np.ndarray:
     with naming(index):
         value, filled = np.empty(shape, stored.dtype), np.zeros(shape, bool)
     for piece in stored.pieces:
-        pairs = zip(box, piece.box, strict=True)
-        common = tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
-        if all(common):
+        if all(common := _overlap(box, piece.box)):
             value[_within(common, box)] = _array_of(stored, piece)[_within(common, piece.box)]
             filled[_within(common, box)] = True
     with naming(index):

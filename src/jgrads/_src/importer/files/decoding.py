@@ -89,10 +89,29 @@ def graph_of(message: Message) -> Graph:
     decoder = _Decoder(message.versions.producer)
     nodes = decoder.nodes(message.node)
     functions = {f.signature.name: decoder.function(f) for f in message.library.function}
+    outputs = {
+        f.signature.name: [output.name for output in f.signature.output_arg]
+        for f in message.library.function
+    }
+    functions = {name: _with_counted_calls(f, outputs) for name, f in functions.items()}
     for name, rule in {g.function_name: g.gradient_func for g in message.library.gradient}.items():
         if name in functions:
             _give_gradient(functions, name, rule)
     return Graph(nodes, functions)
+
+
+def _with_counted_calls(function: Function, outputs: dict[str, list[str]]) -> Function:
+    """A function takes a result of a `Defun` by its name. This puts its position there instead."""
+    calls = {k: outputs[node.op] for k, node in function.nodes.items() if node.op in outputs}
+
+    def counted(ref: Ref) -> Ref:
+        names = calls.get(ref.node, [])
+        return Ref(ref.node, names.index(ref.field)) if ref.field in names else ref
+
+    if not calls:
+        return function
+    nodes = {k: n._replace(inputs=tuple(map(counted, n.inputs))) for k, n in function.nodes.items()}
+    return function._replace(nodes=nodes, results=tuple(map(counted, function.results)))
 
 
 def _give_gradient(functions: dict[str, Function], name: str, rule: str) -> None:

@@ -14,12 +14,21 @@ from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.digests import Digests
 from jgrads._src.importer.files.objects import Objects, Trace
 from jgrads._src.importer.files.schema import Message
-from jgrads._src.importer.files.structures import Parameters, Slot, leaves, parameters_of, slots
-from jgrads._src.importer.files.wiring import Names, callee, origin
-from jgrads._src.importer.model import FunctionName, Graph, Node, Ref, Signature, Spec
+from jgrads._src.importer.files.serving import Wrapped, keras_order, output_keys, unwrapped
+from jgrads._src.importer.files.structures import (
+    Parameters,
+    Slot,
+    leaves,
+    parameters_of,
+    slots,
+    specs_of,
+)
+from jgrads._src.importer.files.wiring import Names
+from jgrads._src.importer.model import FunctionName, Node, Ref, Signature
 
 _KERAS_SIGNATURE = "_default_save_signature"
-_KERAS_INTERNALS = (_KERAS_SIGNATURE, "call_and_return_all_conditional_losses")
+_KERAS_LOSSES = "call_and_return_all_conditional_losses"
+_KERAS_INTERNALS = (_KERAS_SIGNATURE, _KERAS_LOSSES)
 
 
 class _Call(NamedTuple):
@@ -34,9 +43,9 @@ class _Call(NamedTuple):
     def inputs(self) -> list[Slot]:
         return [operand for operand in self.operands if isinstance(operand, Slot)]
 
-
-def _specs(places: list[Slot]) -> tuple[Spec, ...]:
-    return tuple(place.spec for place in places)
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        return self.training, self.options, specs_of(self.inputs)
 
 
 def _traced(saved: Message) -> tuple[list[str], Parameters]:
@@ -90,72 +99,14 @@ def _calls(objects: Objects, saved: Message) -> Iterator[_Call]:
                 yield _call(trace, arguments, parameters.defaults, mode)
 
 
+def _losses(trace: Trace) -> list[Slot]:
+    """Of a trace of Keras's that returns a pair: the outputs, and a list of losses."""
+    return slots(trace.results[1:]) if isinstance(trace.results, list) else []
+
+
 def _input_keys(inputs: list[Slot]) -> list[str]:
     names = Names(set())
     return [names.fresh(slot.name or f"input_{i}") for i, slot in enumerate(inputs)]
-
-
-def _output_keys(results: Any) -> list[str]:
-    if isinstance(results, dict) and all(isinstance(v, Slot) for v in results.values()):
-        return list(results)
-    return [f"output_{i}" for i in range(len(slots(results)))]
-
-
-def _layer(graph: Graph, function: str, position: int) -> str:
-    """The Keras layer that computes a result, whose name begins the names of its nodes."""
-    for _ in range(3):  # The trace calls a function, which calls the layers.
-        body = graph.functions.get(function)
-        if body is None or position >= len(body.results):
-            break
-        ref = origin(body.nodes, body.results[position])
-        if "/" in ref.node or ref.node not in body.nodes:
-            return ref.node.partition("/")[0]
-        function, position = callee(body.nodes[ref.node]), ref.position
-    return ""
-
-
-def _keras_order(graph: Graph, served: Trace, trace: Trace) -> list[int] | None:
-    """For each result of Keras's own signature, which result of `__call__` it is."""
-    wanted, results = slots(served.results), slots(trace.results)
-    keys, count = _output_keys(served.results), len(results)
-    for candidates in (
-        keys if count == 1 else _output_keys(trace.results),
-        [_layer(graph, trace.function, position) for position in range(count)],
-        [f"output_{position + 1}" for position in range(count)],
-    ):
-        if sorted(candidates) == sorted(keys) and len(keys) == count:
-            places = {key: position for position, key in enumerate(candidates)}
-            order = [places[key] for key in keys]
-            return order if _specs([results[i] for i in order]) == _specs(wanted) else None
-    return None
-
-
-class _Wrapped(NamedTuple):
-    """A signature that only calls `function`, and takes its outputs from these positions."""
-
-    function: str
-    arguments: list[Ref]
-    positions: dict[str, int]
-
-
-def _unwrapped(graph: Graph, signature: Signature) -> _Wrapped | None:
-    callers = {ref.node for ref in signature.outputs.values()}
-    outer = graph.nodes.get(callers.pop()) if len(callers) == 1 else None
-    wrapper = graph.functions.get(callee(outer)) if outer else None
-    if not outer or not wrapper:
-        return None
-    results = dict(enumerate(wrapper.results))
-    origins = {
-        key: origin(wrapper.nodes, results.get(ref.position, Ref("")))
-        for key, ref in signature.outputs.items()
-    }
-    callers = {ref.node for ref in origins.values()}
-    inner = wrapper.nodes.get(callers.pop()) if len(callers) == 1 else None
-    given = dict(zip(wrapper.parameters, outer.inputs, strict=False))
-    if not inner or not all(ref.node in given for ref in inner.inputs):
-        return None
-    positions = {key: ref.position for key, ref in origins.items()}
-    return _Wrapped(callee(inner), [given[ref.node] for ref in inner.inputs], positions)
 
 
 class _Builder:
@@ -165,8 +116,12 @@ class _Builder:
         self.node_names = Names(set(objects.graph.nodes))
         self.signature_names = Names(set(signatures), "#", 2)
         self.digests = Digests(objects.graph)
-        self.modes: list[tuple[_Call, _Call]] = []
+        self.modes: list[tuple[_Call, _Call | None]] = []
         """Each trace of `__call__` in inference mode, with its like in training mode."""
+        saved = objects.saved.get(objects.attributes.get(_KERAS_LOSSES, -1))
+        calls = _calls(objects, saved) if saved else ()
+        self.with_losses = {call.kind: call for call in calls if _losses(call.trace)}
+        """By their kind, Keras's traces that return the outputs and then the losses."""
 
     def add(self, name: str, op: str, inputs: Sequence[Ref] = (), **attrs: Any) -> Ref:
         name = self.node_names.fresh(name)
@@ -187,25 +142,38 @@ class _Builder:
         node = self.add(name, "StatefulPartitionedCall", operands, f=function, Tout=dtypes).node
         return [Ref(node, position) for position in range(len(dtypes))]
 
-    def signature(self, name: str, call: _Call, inputs: dict[str, Ref]) -> Signature:
-        results = self.results(name, call, list(inputs.values()))
-        return Signature(inputs, dict(zip(_output_keys(call.trace.results), results, strict=True)))
+    def with_its_losses(
+        self, name: str, call: _Call, inputs: Sequence[Ref]
+    ) -> tuple[list[Ref], tuple[Ref, ...]]:
+        """The results of a trace of `__call__`, and the losses that it adds."""
+        results = self.results(name, self.with_losses.get(call.kind, call), inputs)
+        count = len(slots(call.trace.results))
+        return results[:count], tuple(results[count:])
+
+    def signature(self, name: str, call: _Call, inputs: dict[str, Ref], is_call: bool) -> Signature:
+        given = list(inputs.values())
+        if is_call:
+            results, losses = self.with_its_losses(name, call, given)
+        else:
+            results, losses = self.results(name, call, given), ()
+        outputs = dict(zip(output_keys(call.trace.results), results, strict=True))
+        return Signature(inputs, outputs, losses=losses)
 
     def method(self, attribute: str, saved: Message) -> None:
         groups: dict[tuple, list[_Call]] = {}
         for call in _calls(self.objects, saved):
-            groups.setdefault((call.options, _specs(call.inputs)), []).append(call)
-        is_taken = attribute in self.signatures
+            groups.setdefault((call.options, specs_of(call.inputs)), []).append(call)
+        is_taken, is_call = attribute in self.signatures, attribute == "__call__"
         for group in groups.values():
             # Keras traces each mode twice, and names the inputs "inputs" in one of them.
             group.sort(
                 key=lambda c: (c.training, any(s.name.startswith("inputs") for s in c.inputs))
             )
             call = group[0]
-            keys = _output_keys(call.trace.results)
-            trainers = [c for c in group if c.training and _output_keys(c.trace.results) == keys]
+            keys = output_keys(call.trace.results)
+            trainers = [c for c in group if c.training and output_keys(c.trace.results) == keys]
             trainer = trainers[0] if trainers and not call.training else None
-            if trainer and attribute == "__call__":
+            if is_call and (trainer or call.kind in self.with_losses):
                 self.modes += [(other, trainer) for other in group if not other.training]
             options = ", ".join(filter(None, [call.options, "training=True" * call.training]))
             if is_taken and not options:
@@ -215,41 +183,58 @@ class _Builder:
                 key: self.add(f"{name}/{key}", "Placeholder", **slot.spec._asdict())
                 for key, slot in zip(_input_keys(call.inputs), call.inputs, strict=True)
             }
-            training = self.signature(f"{name}/training", trainer, inputs) if trainer else None
-            self.signatures[name] = self.signature(name, call, inputs)._replace(training=training)
+            training = trainer and self.signature(f"{name}/training", trainer, inputs, is_call)
+            signature = self.signature(name, call, inputs, is_call)
+            self.signatures[name] = signature._replace(training=training)
 
-    def trainer(self, wrapped: _Wrapped, keras: Sequence[str]) -> tuple[_Call, list[int]] | None:
-        """The same call in training mode, and where it has each of the results."""
+    def same_call(
+        self, wrapped: Wrapped, keras: Sequence[str]
+    ) -> tuple[_Call, _Call | None, list[int]] | None:
+        """The traces of `__call__` that a signature stands for, and where they have its results."""
         served = self.objects.traces.get(wrapped.function) if wrapped.function in keras else None
         for call, trainer in self.modes:
             bound = [self.objects.tensors[number] for number in call.trace.bound]
             if served:
-                if not call.options and _specs(call.inputs) == _specs(slots(served.arguments)):
-                    order = _keras_order(self.objects.graph, served, trainer.trace)
-                    return (trainer, order) if order else None
+                if not call.options and specs_of(call.inputs) == specs_of(slots(served.arguments)):
+                    order = keras_order(self.objects.graph, served, (trainer or call).trace)
+                    return (call, trainer, order) if order else None
             # Saving traces a method afresh, so a signature that was made of it calls a copy.
             elif wrapped.arguments[len(call.inputs) :] == bound and (
                 self.digests.of(wrapped.function) == self.digests.of(call.trace.function)
             ):
-                return trainer, list(range(len(slots(trainer.trace.results))))
+                return call, trainer, list(range(len(slots(call.trace.results))))
         return None
 
-    def with_training(self, name: str, signature: Signature, keras: Sequence[str]) -> Signature:
+    def with_modes(self, name: str, signature: Signature, keras: Sequence[str]) -> Signature:
         """Equal shapes are not enough, since a signature may add steps of its own to the model."""
-        wrapped = _unwrapped(self.objects.graph, signature)
-        if not wrapped or not (found := self.trainer(wrapped, keras)):
+        wrapped = unwrapped(self.objects.graph, signature)
+        if not wrapped or not (found := self.same_call(wrapped, keras)):
             return signature
-        trainer, order = found
-        count = len(trainer.inputs)
+        call, trainer, order = found
+        count = len(call.inputs)
         if len(wrapped.arguments) < count or max(wrapped.positions.values()) >= len(order):
             return signature
-        results = self.results(f"{name}/training", trainer, wrapped.arguments[:count])
-        outputs = {key: results[order[position]] for key, position in wrapped.positions.items()}
-        return signature._replace(training=Signature(signature.inputs, outputs))
+
+        def like(mode: str, call: _Call) -> Signature:
+            results, losses = self.with_its_losses(
+                f"{name}/{mode}", call, wrapped.arguments[:count]
+            )
+            outputs = {key: results[order[at]] for key, at in wrapped.positions.items()}
+            return Signature(signature.inputs, outputs, losses=losses)
+
+        return signature._replace(
+            training=trainer and like("training", trainer),
+            with_losses=like("inference", call) if call.kind in self.with_losses else None,
+        )
 
 
-def add_signatures(objects: Objects, signatures: dict[str, Signature]) -> None:
-    """Adds to `signatures`, and adds the nodes that they need to the graph."""
+def add_calls(
+    objects: Objects, signatures: dict[str, Signature], penalties: Sequence[int]
+) -> tuple[Ref, ...]:
+    """Adds to `signatures`, and to the graph the nodes that they need.
+
+    Also calls the functions that `penalties` numbers, and gives their results.
+    """
     saved = {name: objects.saved[number] for name, number in objects.attributes.items()}
     kinds = ("function", "bare_concrete_function")
     methods = [
@@ -262,4 +247,6 @@ def add_signatures(objects: Objects, signatures: dict[str, Signature]) -> None:
             builder.method(name, saved[name])
     keras = _traced(saved[_KERAS_SIGNATURE])[0] if _KERAS_SIGNATURE in saved else []
     for name, signature in list(original.items())[: limits.MAX_METHODS]:
-        signatures[name] = builder.with_training(name, signature, keras)
+        signatures[name] = builder.with_modes(name, signature, keras)
+    calls = (next(_calls(objects, objects.saved[number]), None) for number in penalties)
+    return tuple(builder.results("penalty", c, [])[0] for c in calls if c and not c.inputs)

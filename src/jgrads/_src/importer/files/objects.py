@@ -1,5 +1,7 @@
 """The Python objects of a TF2 SavedModel, and the nodes that stand for them in its graph."""
 
+import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from jgrads._src.importer.files import limits
@@ -8,6 +10,9 @@ from jgrads._src.importer.files.schema import Message
 from jgrads._src.importer.files.structures import structure_of
 from jgrads._src.importer.files.wiring import Names, callee
 from jgrads._src.importer.model import Graph, Ref, StoredVariable
+
+_STATE = re.compile(r"(^|/)(moving_\w+|mean|variance|count|\w*state\w*|[vV]ariable)(_\d+)?$")
+"""Keras 3 saves a frozen layer's weights as it does its state, so only their names differ."""
 
 
 class Trace(NamedTuple):
@@ -73,6 +78,15 @@ class Objects:
                 pending += self.children(number).values()
         return frozen - set(self.children(self.attributes.get("trainable_variables")).values())
 
+    def unrestored(self, keys: dict[int, str], restored: Collection[str]) -> dict[str, Source]:
+        """What to read for the variables' nodes that the saver leaves out.
+
+        A SavedModel may have no saver. And `tf.saved_model.save` restores each variable of Keras 3
+        into a spare node. TensorFlow itself loads these by their objects.
+        """
+        nodes = {self.tensors[n].node: Source(key) for n, key in keys.items() if n in self.tensors}
+        return {node: source for node, source in nodes.items() if node not in restored}
+
     def describe(
         self,
         variables: dict[str, StoredVariable],
@@ -94,7 +108,13 @@ class Objects:
             if saved.HasField("variable") and node in variables and node not in described:
                 trainable = saved.variable.trainable and number not in frozen
                 name = saved.variable.name or node
-                described[node] = variables[node]._replace(name=name, trainable=trainable)
+                is_weight = saved.variable.trainable or not _STATE.search(name)
+                described[node] = variables[node]._replace(
+                    name=name, trainable=trainable, is_weight=is_weight
+                )
+            if node in described and number in keys and keys[number] not in described[node].places:
+                places = (*described[node].places, keys[number])
+                described[node] = described[node]._replace(places=places)
         spare = {node for number, node in targets.items() if self.tensors[number].node != node}
         others = {k: v for k, v in variables.items() if k not in described and k not in spare}
         return _with_unique_names(described | others)

@@ -99,13 +99,17 @@ def parse_text(path: Path, name: str) -> Message:
     return text_format.Parse(text, message_class(name)(), allow_unknown_field=True)
 
 
+def is_text(path: Path) -> bool:
+    return not _CONTROL_CHARACTER.search(head_of(path))
+
+
 def parse_model(path: Path) -> Message:
     """A SavedModel, MetaGraphDef or GraphDef. Files are often misnamed, so the content decides."""
     head = head_of(path)
     for pattern, cause in _OTHER_FORMATS.items():
         if re.match(pattern, head, re.DOTALL):
             raise ValueError(cause)
-    if not _CONTROL_CHARACTER.search(head):
+    if is_text(path):
         fields = {b"meta_graphs": "SavedModel", b"meta_info_def": "MetaGraphDef"}
         fields[b"graph_def"] = "MetaGraphDef"
         first = re.search(rb"\b(meta_graphs|meta_info_def|graph_def|node)[\s:]*[{<]", head)

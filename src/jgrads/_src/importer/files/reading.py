@@ -7,8 +7,9 @@ from pathlib import Path
 from jgrads._src.importer.files.bundle import Bundle
 from jgrads._src.importer.files.decoding import graph_of, ref_of
 from jgrads._src.importer.files.gradients import attach_gradients
+from jgrads._src.importer.files.keras_layers import describe_layers, penalty_functions
 from jgrads._src.importer.files.locating import index_beside, locate
-from jgrads._src.importer.files.methods import add_signatures
+from jgrads._src.importer.files.methods import add_calls
 from jgrads._src.importer.files.objects import Objects
 from jgrads._src.importer.files.opening import naming, parse_model
 from jgrads._src.importer.files.restoring import restored
@@ -20,7 +21,7 @@ from jgrads._src.importer.model import Graph, Ref, Signature, Spec, StoredModel
 Tags = str | Iterable[str] | None
 
 
-def _meta_graph(saved_model: Message, tags: Tags) -> Message:
+def meta_graph(saved_model: Message, tags: Tags) -> Message:
     """TensorFlow Hub's TF1 modules leave their graph for inference untagged."""
     graphs = {frozenset(meta.meta_info_def.tags): meta for meta in saved_model.meta_graphs}
     if not graphs:
@@ -72,22 +73,38 @@ def _specs(meta: Message) -> dict[Ref, Spec]:
     return {ref_of(x.name): Spec(dtype_of(x.dtype), shape_of(x.tensor_shape)) for x in infos}
 
 
-def _restore(model: StoredModel, meta: Message, file: Path, index: Path) -> None:
-    graph = model.graph
+def _init(meta: Message) -> tuple[str, ...]:
+    """The op that a SavedModel runs after restoring. Releases have kept it in three places."""
+    if signature := as_dict(meta.signature_def).get("__saved_model_init_op"):
+        return tuple(ref_of(pair.value.name).node for pair in signature.outputs)
+    return tuple(collection(meta, "saved_model_main_op") or collection(meta, "legacy_init_op"))
+
+
+def _losses(meta: Message) -> tuple[Ref, ...]:
+    listed = as_dict(meta.collection_def).get("regularization_losses")
+    return tuple(map(ref_of, listed.node_list.value)) if listed else ()
+
+
+def _restore(model: StoredModel, meta: Message, index: Path) -> None:
+    graph, file = model.graph, model.file
     with naming(file):
         pairs = list(restored(graph, ref_of(meta.saver_def.restore_op_name).node))
         trainable = collection(meta, "trainable_variables")
         defaults = collection(meta, "variables") | trainable
         objects = Objects(meta.object_graph_def, graph)
+    model.has_objects = bool(objects.saved)
     # A SavedModel with nothing to restore has no checkpoint.
     if numeric_variables(graph) and (pairs or trainable or index.exists()):
-        bundle = Bundle(index)
-        model.variables = stored_variables(graph, bundle, dict(pairs), defaults, {*trainable})
+        model.index, bundle = index, Bundle(index)
+        keys, saved = bundle.object_keys() if objects.saved else {}, dict(pairs)
+        saved |= objects.unrestored(keys, saved)
+        model.variables = stored_variables(graph, bundle, saved, defaults, {*trainable})
         if objects.saved:
-            model.variables = objects.describe(model.variables, bundle.object_keys(), pairs)
+            model.variables = objects.describe(model.variables, keys, pairs)
+    describe_layers(model, objects)
     with naming(file):
         attach_gradients(objects, meta.graph_def.library.registered_gradients)
-        add_signatures(objects, model.signatures)
+        model.penalties = add_calls(objects, model.signatures, penalty_functions(objects))
 
 
 def read(path: str | os.PathLike[str], *, tags: Tags = None) -> StoredModel:
@@ -101,12 +118,15 @@ def read(path: str | os.PathLike[str], *, tags: Tags = None) -> StoredModel:
     with naming(file):
         message = parse_model(file)
         if message.DESCRIPTOR.name == "GraphDef":
-            return StoredModel(given, "frozen graph", _graph(message))
+            return StoredModel(given, "frozen graph", _graph(message), file)
         kind, meta = "TF1 checkpoint", message
         if message.DESCRIPTOR.name == "SavedModel":
-            kind, meta = "SavedModel", _meta_graph(message, tags)
+            kind, meta = "SavedModel", meta_graph(message, tags)
             index = file.parent / "variables" / "variables.index"
-        model = StoredModel(given, kind, _graph(meta.graph_def), _signatures(meta))
+        model = StoredModel(given, kind, _graph(meta.graph_def), file, signatures=_signatures(meta))
         model.updates, model.specs = tuple(collection(meta, "update_ops")), _specs(meta)
-    _restore(model, meta, file, index or index_beside(file))
+        model.losses = _losses(meta)
+        if kind == "SavedModel":
+            model.tags, model.init = tuple(meta.meta_info_def.tags), _init(meta)
+    _restore(model, meta, index or index_beside(file))
     return model

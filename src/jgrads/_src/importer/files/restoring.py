@@ -8,9 +8,7 @@ import numpy as np
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.bundle import Extents
 from jgrads._src.importer.files.wiring import callee, origin
-from jgrads._src.importer.model import Graph, Node, Ref
-
-VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
+from jgrads._src.importer.model import VARIABLES, Graph, Node, Ref
 
 
 class Source(NamedTuple):
@@ -63,7 +61,7 @@ def _source(nodes: Mapping[str, Node], value: Ref) -> Source | None:
 
 def restored(graph: Graph, restore_op: str) -> Iterator[tuple[str, Source]]:
     """Each variable's node with its source. TF2's saver does its work inside functions."""
-    handles = {name: name for name, node in graph.nodes.items() if node.op in VARIABLE_OPS}
+    handles = {name: name for name, node in graph.nodes.items() if node.op in VARIABLES}
     pending = [(graph.nodes, _ancestors(graph.nodes, restore_op), handles)]
     entered = set()
     while pending:

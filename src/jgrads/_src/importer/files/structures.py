@@ -47,6 +47,10 @@ def slots(structure: Any) -> list[Slot]:
     return [leaf for leaf in leaves(structure) if isinstance(leaf, Slot)]
 
 
+def specs_of(places: list[Slot]) -> tuple[Spec, ...]:
+    return tuple(place.spec for place in places)
+
+
 class Parameters(NamedTuple):
     """Of a Python function: the names of the positional ones, and the defaults of any."""
 

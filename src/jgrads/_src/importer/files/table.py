@@ -1,6 +1,6 @@
-"""Reads a checkpoint's index, which is a sorted table in LevelDB's format."""
+"""Reads and writes a checkpoint's index, which is a sorted table in LevelDB's format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import cramjam
 import google_crc32c
@@ -96,3 +96,34 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         footer.varint()
     table = _Table(data)
     return dict(pair for _, place in table.pairs(footer) for pair in table.pairs(Cursor(place)))
+
+
+def _varints(*values: int) -> bytes:
+    result = bytearray()
+    for value in values:
+        while value >= 0x80:
+            result.append(value & 0x7F | 0x80)
+            value >>= 7
+        result.append(value)
+    return bytes(result)
+
+
+def table_bytes(table: Mapping[bytes, bytes]) -> bytes:
+    """A table with all its pairs in one block, and no key shortened."""
+    file = bytearray()
+
+    def add_block(pairs: Iterable[tuple[bytes, bytes]]) -> bytes:
+        """Returns the block's place. Each pair's offset is listed, for binary search."""
+        block, offsets = bytearray(), []
+        for key, value in pairs:
+            offsets.append(len(block))
+            block += _varints(0, len(key), len(value)) + key + value
+        offsets = offsets or [0]
+        block += b"".join(n.to_bytes(4, "little") for n in (*offsets, len(offsets)))
+        place, stored = _varints(len(file), len(block)), bytes(block) + b"\0"  # not compressed
+        file.extend(stored + checksum(stored).to_bytes(4, "little"))
+        return place
+
+    data = add_block(sorted(table.items()))
+    footer = add_block([]) + add_block([(max(table), data)])
+    return bytes(file) + footer.ljust(_FOOTER_BYTES - len(MAGIC), b"\0") + MAGIC

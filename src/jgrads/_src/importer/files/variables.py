@@ -12,9 +12,9 @@ from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.bundle import Bundle, box_of, read_box
 from jgrads._src.importer.files.decoding import ref_of
 from jgrads._src.importer.files.opening import naming
-from jgrads._src.importer.files.restoring import VARIABLE_OPS, Source
+from jgrads._src.importer.files.restoring import Source
 from jgrads._src.importer.files.schema import Message, as_dict, message_class
-from jgrads._src.importer.model import Graph, Node, Shape, Spec, StoredVariable
+from jgrads._src.importer.model import VARIABLES, Graph, Node, Shape, Spec, StoredVariable
 
 
 def collection(meta: Message, name: str) -> dict[str, Source]:
@@ -69,7 +69,7 @@ def _value(node: Node, source: Source, bundle: Bundle) -> tuple[Spec, Callable, 
 
 
 def numeric_variables(graph: Graph) -> list[Node]:
-    nodes = [node for node in graph.nodes.values() if node.op in VARIABLE_OPS]
+    nodes = [node for node in graph.nodes.values() if node.op in VARIABLES]
     return [node for node in nodes if isinstance(node.attrs.get("dtype"), np.dtype)]
 
 
@@ -93,7 +93,9 @@ def stored_variables(
             source = default
         if node.name in saved or unclaimed or (node.name in trainable and default not in claimed):
             spec, read, taken = _value(node, source, bundle)
-            variables[node.name] = StoredVariable(node.name, spec, node.name in trainable, read)
+            variables[node.name] = StoredVariable(
+                node.name, spec, node.name in trainable, read, (source.key,), source.extents
+            )
             size += taken
     held = sum(bundle.shard_sizes.values())
     if size > limits.MAX_REUSE * held:

@@ -12,8 +12,8 @@ from jgrads._src.importer.preparing.order import ancestors, before, in_order
 WRITES = re.compile(r"Assign|(Resource|Sparse|ResourceSparse)?Apply|ResourceScatter|CountUpTo$")
 _REF_WRITES = re.compile(r"Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)$|.*SliceAssign$")
 _CHECKS = ("Assert", "CheckNumerics", "CheckNumericsV2")
-# Ops whose later inputs are only for a log, or are the state of TensorFlow's own generator.
-_INPUTS_USED = {"Assert": 1, "Print": 1, "RngReadAndSkip": 0, "DebugIdentityV2": 1}
+# Ops whose later inputs are only for a log, or say how TensorFlow's own generator advances.
+_INPUTS_USED = {"Assert": 1, "Print": 1, "RngReadAndSkip": 1, "DebugIdentityV2": 1}
 
 
 def writes(op: str) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -51,12 +52,27 @@ def evaluate(run: Run, function: Function, arguments: Sequence[Any]) -> list[Any
     return results
 
 
+class _Unnamed(tuple[Any, ...]):
+    """The outputs of a supplied op, whose names are not known."""
+
+
 def _picked(result: Any, ref: Ref) -> Any:
+    if (
+        isinstance(result, _Unnamed)
+        and len(result) > 1
+        and ref.field not in ("", "output", "outputs")
+    ):
+        raise ValueError(
+            f"it needs the output {ref.field!r} of {ref.node!r}, and its place is not known. "
+            "Have the supplied op return a named tuple, with the names that `tf.raw_ops` gives"
+        )
     if result is switches.DEAD:
         return result
     if ref.field in getattr(result, "_fields", ()):
         result = getattr(result, ref.field)
     outputs = result if isinstance(result, list | tuple) else [result]
+    if hasattr(result, "_fields"):  # a position counts each tensor of an output that is a list
+        outputs = [y for field in result for y in (field if isinstance(field, list) else [field])]
     if ref.position >= len(outputs):
         raise ValueError(
             f"it needs output {ref.position} of {ref.node!r}, which has no such output"
@@ -84,7 +100,13 @@ def _call_supplied(function: Callable[..., Any], node: Node, inputs: list[Any]) 
     takes_all = any(p.kind is p.VAR_KEYWORD for p in taken.values())
     attrs = {k: v for k, v in node.attrs.items() if takes_all or k in taken}
     with errors.in_users_trace(checks.is_traced(inputs)):
-        return function(*map(operand, inputs), **attrs)
+        result = function(*map(operand, inputs), **attrs)
+    if not isinstance(result, list | tuple) or hasattr(result, "_fields"):
+        return result
+    fields = calls.output_fields(node.op)
+    return (
+        namedtuple("Outputs", fields)(*result) if len(fields) == len(result) else _Unnamed(result)
+    )
 
 
 def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:

@@ -11,6 +11,11 @@ from jgrads._src.importer.model import Function, FunctionName, Node
 from jgrads._src.staging.scope import Scope
 from jgrads._src.staging.values import Handle, Value
 
+NO_STREAM = (
+    "the model draws random numbers, and a transform that closes over the module cannot advance "
+    "its stream. Pass the module to `nnx.jit` as an argument"
+)
+
 DRAWS = ":draws"
 """The entry of the store that counts random draws, so that each step of a loop has its own."""
 
@@ -40,7 +45,7 @@ class Run(Scope):
 
     def next_key(self) -> jax.Array:
         if self.key is None:
-            raise ValueError("a random op cannot run here, where there is no `rngs`")
+            raise ValueError(NO_STREAM)
         count = self.stored(DRAWS)
         self.store[DRAWS] = count + np.uint32(1)
         return jax.random.fold_in(self.key, count)

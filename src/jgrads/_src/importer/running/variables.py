@@ -40,6 +40,14 @@ def _seed(run: Run, node: Node, _inputs: list[Any]) -> Any:
     return Handle(key)
 
 
+@plumbing("RngReadAndSkip")
+def _next_state(run: Run, _node: Node, inputs: list[Any]) -> Any:
+    """A `tf.random.Generator`'s state, which is two words of a counter and then a key."""
+    seed = run.store[inputs[0].key]
+    run.store[inputs[0].key] = seed.at[0].add(1)
+    return seed[np.array([0, 1, 1])]
+
+
 @plumbing("ReadVariableOp", "_ReadVariablesOp")
 def _read(run: Run, _node: Node, inputs: list[Any]) -> Any:
     return [run.store[handle.key] for handle in inputs]

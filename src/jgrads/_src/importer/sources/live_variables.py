@@ -1,76 +1,106 @@
-"""Finds the variables of a live object, each with a path that is the same in every process.
+"""Finds the variables of a live object, each with a key that is the same in every process."""
 
-TensorFlow's own names are not: Keras numbers its layers by how many the process has made.
-"""
-
+import contextlib
 import dis
 import inspect
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from tensorflow.python.saved_model.save_context import save_context
 
+from jgrads._src.importer.files.wiring import Names
 from jgrads._src.importer.program import SEED
-from jgrads._src.importer.sources.source import key_of, unused
-
-Path = tuple[str, ...]
+from jgrads._src.importer.sources.live_keras import Path, is_keras, own_weights, weights_of
+from jgrads._src.importer.sources.selection import Candidate
+from jgrads._src.importer.sources.source import key_of
 
 
 class Found(NamedTuple):
-    path: Path
-    name: str
-    trainable: bool
     variable: Any
     """A `tf.Variable`."""
+    candidate: Candidate
+    constraint: Any
+    key: str
+    counted_key: str
+    """The key that it had in the first release."""
+    is_by_place: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name
 
 
-def is_keras(x: Any) -> bool:
-    """Whether `x` is a layer or a model of Keras 3 or Keras 2."""
-    return not isinstance(x, type) and hasattr(type(x), "_flatten_layers")
-
-
-def plain(variable: Any, path: Path, trainable: bool | None = None) -> Found:
-    name = getattr(variable, "path", None) or variable.name.removesuffix(":0")
-    is_trained = variable.trainable if trainable is None else trainable
-    inner = variable if isinstance(variable, tf.Variable) else variable.value
-    return Found(path or tuple(name.split("/")), name, is_trained, inner)
+def is_variable(x: Any) -> bool:
+    """Whether `x` is a variable of TensorFlow's, or one of Keras 3, which holds such a one."""
+    return isinstance(x, tf.Variable) or isinstance(getattr(x, "_value", None), tf.Variable)
 
 
 def is_numeric(variable: Any) -> bool:
     return variable.dtype.is_numeric or variable.dtype.is_bool
 
 
-def keyed(root: Any) -> dict[str, Found]:
-    """The variables of `root` that an import holds, each once, by key."""
-    result: dict[str, Found] = {}
-    seen = set()
-    for found in _variables_of(root):
-        if id(found.variable.handle) not in seen and is_numeric(found.variable):
-            seen.add(id(found.variable.handle))
-            if not SEED.fullmatch(found.name):
-                result[unused(key_of(found.path), result)] = found
-    return result
+def plain(variable: Any, path: Path) -> Found:
+    name = getattr(variable, "path", None) or variable.name.removesuffix(":0")
+    inner = variable if isinstance(variable, tf.Variable) else variable.value
+    key = key_of(path or name.split("/"))
+    candidate = Candidate(name, variable.trainable, variable.trainable)
+    return Found(inner, candidate, variable.constraint, key, key)
 
 
-def _variables_of(root: Any) -> Iterator[Found]:
-    """The variables among the attributes of `root`, or that a function refers to. Some repeat."""
-    seen: dict[int, Any] = {}
+def _primary(variable: Any) -> Any:
+    """The first copy of a distributed variable, or else `variable`. Keras 2 may wrap either."""
+    return getattr(getattr(variable, "_variable", variable), "_primary", variable)
 
-    def visit(x: Any, path: Path) -> Iterator[Found]:
-        if id(x) in seen:
+
+def identity_of(variable: Any) -> int:
+    """A traced function captures a variable as this object."""
+    return id(_primary(variable).handle)
+
+
+def on_one_device(variables: Iterable[Any]) -> contextlib.AbstractContextManager[Any]:
+    """Within this, a trace uses one copy of each distributed variable, as saving a model does."""
+    if all(_primary(variable) is variable for variable in variables):
+        return contextlib.nullcontext()
+    return save_context(tf.saved_model.SaveOptions())
+
+
+class Contents:
+    """The variables and the Keras models among the attributes of `root`, or that it refers to."""
+
+    def __init__(self, root: Any) -> None:
+        self.models: list[Any] = []
+        self.variables: dict[str, Found] = {}
+        self.seeds: dict[int, Found] = {}
+        """By identity, the variables that an import draws afresh for each call."""
+        self._root = root
+        self._seen: dict[int, Any] = {}
+        keys, counted_keys, identities = Names(set()), Names(set()), set()
+        for found in self._visit(root, ()):
+            if (identity := identity_of(found.variable)) not in identities:
+                identities.add(identity)
+                if SEED.fullmatch(found.name):
+                    self.seeds[identity] = found
+                elif is_numeric(found.variable):
+                    key, counted = keys.fresh(found.key), counted_keys.fresh(found.counted_key)
+                    self.variables[key] = found._replace(key=key, counted_key=counted)
+
+    def layers(self) -> list[Any]:
+        return list({id(x): x for model in self.models for x in model._flatten_layers()}.values())
+
+    def _visit(self, x: Any, path: Path) -> Iterator[Found]:
+        if id(x) in self._seen:
             return
-        seen[id(x)] = x
-        if isinstance(x, tf.Variable) or isinstance(getattr(x, "_value", None), tf.Variable):
+        self._seen[id(x)] = x
+        if is_variable(x):
             yield plain(x, path)
         elif is_keras(x):
+            self.models.append(x)
             yield from _of_keras(x, path)
         else:
-            for name, part in _parts(x, x is root):
-                yield from visit(part, (*path, str(name)) if name != "" else path)
-
-    return visit(root, ())
+            for name, part in _parts(x, x is self._root):
+                yield from self._visit(part, (*path, str(name)) if name != "" else path)
 
 
 def _parts(x: Any, is_root: bool) -> list[tuple[Any, Any]]:
@@ -108,39 +138,18 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def _of_keras(model: Any, root: Path) -> Iterator[Found]:
     trained = set(map(id, model.trainable_weights))
-    names = _renumbered({id(x): (x.name, _usual_names(x)) for x in model._flatten_layers()})
-
-    def visit(layer: Any, path: Path) -> Iterator[Found]:
-        inner = list(layer._flatten_layers(include_self=False, recursive=False))
-        theirs = {id(v) for child in inner for v in child.weights}
-        states = tf.nest.flatten(getattr(layer, "_states", []))  # Keras 2 has them apart
-        own = [v for v in layer.weights if id(v) not in theirs]
-        own += [v for v in states if isinstance(v, tf.Variable)]
-        ends = {id(v): v.name.removesuffix(":0").rpartition("/")[2] for v in own}
-        short = {key: (name, ["variable"]) for key, name in ends.items()}
-        short_names = _renumbered(short)
-        for v in own:
-            yield plain(v, (*path, short_names[id(v)]), id(v) in trained)
-        for child in inner:
-            yield from visit(child, (*path, names[id(child)]))
-
-    return visit(model, root)
-
-
-def _usual_names(layer: Any) -> list[str]:
-    kind = type(layer).__name__.replace("_", "").lower()
-    return [kind, "model"] if kind == "functional" else [kind]
-
-
-def _renumbered(names: dict[int, tuple[str, list[str]]]) -> dict[int, str]:
-    """Numbers the names that Keras made up, such as "dense_7", as a new process would."""
-    split = {}
-    for key, (name, usual) in names.items():
-        match = re.fullmatch(r"(.*?)(?:_(\d+))?", name, re.S)
-        if match and match[1].replace("_", "").lower() in usual:
-            split[key] = match[1], int(match[2] or 0)
-    result = {key: name for key, (name, _) in names.items()}
-    for key, (base, number) in split.items():
-        rank = len({n for b, n in split.values() if b == base and n < number})
-        result[key] = f"{base}_{rank}" if rank else base
-    return result
+    layers: dict[int, set[str]] = {}
+    weights = set(trained)
+    for layer in model._flatten_layers():
+        for variable in (*layer.weights, *own_weights(layer)):
+            layers.setdefault(id(variable), set()).add(layer.name)
+        # Each release of Keras lists here what it would train if the layer were not frozen.
+        for name in ("_trainable_variables", "_trainable_weights"):
+            weights.update(map(id, vars(layer).get(name, ())))
+    for variable, path, counted_path, is_by_place in weights_of(model):
+        found, at = plain(variable, (*root, *path)), id(variable)
+        yield found._replace(
+            candidate=Candidate(found.name, at in trained, at in weights, frozenset(layers[at])),
+            counted_key=key_of((*root, *counted_path)),
+            is_by_place=is_by_place,
+        )

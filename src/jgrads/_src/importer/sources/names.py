@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from jgrads._src.importer.model import Node, Ref, Spec
+from jgrads._src.importer.model import VARIABLES, Node, Ref, Spec
 from jgrads._src.importer.preparing.order import ancestors
 from jgrads._src.importer.preparing.pruning import writes
-from jgrads._src.importer.program import VARIABLES, Program
+from jgrads._src.importer.program import Program
 
 Nodes = Mapping[str, Node]
 
@@ -63,6 +63,10 @@ def _some(texts: Iterable[str], joint: str = ", ") -> str:
     texts = list(texts)
     more = [f"and {len(texts) - _MOST_LISTED} more"] if len(texts) > _MOST_LISTED else []
     return joint.join(texts[:_MOST_LISTED] + more)
+
+
+def is_input(node: Node) -> bool:
+    return node.op in PLACEHOLDERS or bool(_PIPELINES.match(node.op))
 
 
 def name_of(ref: Ref) -> str:

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -32,7 +32,7 @@ class Call(NamedTuple):
 
     program: Program
     arguments: list[Any]
-    finish: Callable[[list[Any]], tuple[Any, list[Any]]]
+    finish: Callable[[list[Any]], tuple[Any, list[Any]]] = lambda results: (results, [])
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -45,6 +45,18 @@ class Source(ABC):
     may_be_random: bool
     adds_losses: bool = False
     """Whether any call so far has given losses."""
+    penalties: Program | str | None = None
+    """Computes the regularizers of the weights. Text says why they are not known."""
+    constraints: dict[str, Program | Mapping[str, Any] | str] = field(default_factory=dict)
+    """By key: a program, Keras's description of one of its own, or why it cannot be applied."""
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By key, each variable's shape at the import."""
+    exact: dict[str, np.ndarray] = field(default_factory=dict)
+    """By key, the first value of each variable that has more bits in TensorFlow than in JAX."""
+    former_keys: dict[str, str | None] = field(default_factory=dict)
+    """Today's key for each one that was another in the first release, or None if it is gone."""
+    has_new_keys: bool = False
+    """Whether no checkpoint of the first release fits, however the model was built then."""
 
     def __deepcopy__(self, _memo: Any) -> "Source":
         return self
@@ -68,10 +80,6 @@ class Source(ABC):
         """Whether a call has an argument of this name."""
 
     @abstractmethod
-    def weight_losses(self, training: bool) -> Call | None:
-        """The call that gives the penalties on the weights, if there are any."""
-
-    @abstractmethod
     def targets(self, root: Any) -> dict[str, Any]:
         """By key, the variables of a live `root`, or of the original if that is None."""
 
@@ -87,15 +95,6 @@ def key_of(parts: Iterable[str]) -> str:
         return re.sub(r"^[\d-]", r"_\g<0>", text) or "_"
 
     return "/".join(map(safe, parts))
-
-
-def unused(name: str, taken: Any) -> str:
-    """`name`, or if that is taken the first of `name_1`, `name_2` and so on that is not."""
-    count, result = 0, name
-    while result in taken:
-        count += 1
-        result = f"{name}_{count}"
-    return result
 
 
 def fed(name: str, value: Any, spec: Spec | None) -> Any:
@@ -136,7 +135,7 @@ def execute(
 ) -> tuple[list[Any], dict[str, Any]]:
     """The results of `call`'s program, and the new values of the variables that it assigned."""
     program = call.program
-    trainable = frozenset(k for k in values if source.variables[k].trainable)
+    trainable = frozenset(k for k, variable in source.variables.items() if variable.trainable)
 
     def run(arguments: list[Any], values: dict[str, Any], key: Any) -> Any:
         state = Run(evaluate, program.functions, source.ops, key, trainable, store=dict(values))

@@ -13,10 +13,12 @@ from jgrads._src.importer.program import Program
 from jgrads._src.importer.sources.arguments import Arguments, flattened
 from jgrads._src.importer.sources.live import LiveSource, Trace
 from jgrads._src.importer.sources.source import Ops, Source, Variable
-from jgrads._src.importer.sources.stored import StoredSource
+from jgrads._src.importer.sources.stored import Home, StoredSource
 from jgrads._src.importer.storage.programs import Plain, plain_program, program_from
 
 VERSION = 1
+
+_ALREADY_PLAIN = ("may_be_random", "adds_losses", "shapes", "exact", "former_keys", "has_new_keys")
 
 
 def plain_source(source: Source) -> Plain:
@@ -24,8 +26,9 @@ def plain_source(source: Source) -> Plain:
         "version": VERSION,
         "ops": dict(source.ops),
         "variables": {key: v._asdict() for key, v in source.variables.items()},
-        "may_be_random": source.may_be_random,
-        "adds_losses": source.adds_losses,
+        "penalties": _plain_or_text(source.penalties),
+        "constraints": {key: _plain_or_text(rule) for key, rule in source.constraints.items()},
+        **{name: getattr(source, name) for name in _ALREADY_PLAIN},
     }
     if isinstance(source, LiveSource):
         return shared | {"live": _plain_live(source)}
@@ -43,8 +46,9 @@ def source_from(plain: Plain) -> Source:
     shared = {
         "ops": ops,
         "variables": {key: Variable(**v) for key, v in plain["variables"].items()},
-        "may_be_random": plain["may_be_random"],
-        "adds_losses": plain["adds_losses"],
+        "penalties": _program_or_text(plain["penalties"], ops),
+        "constraints": {k: _program_or_text(rule, ops) for k, rule in plain["constraints"].items()},
+        **{name: plain[name] for name in _ALREADY_PLAIN},
     }
     if "live" in plain:
         return LiveSource(**shared, **_live_from(plain["live"], ops))
@@ -56,6 +60,8 @@ def _plain_file(source: StoredSource) -> Plain:
     return {
         "inputs": {name: spec and tuple(spec) for name, spec in source.specs.items()},
         "outputs": source.outputs,
+        "origin": source.origin,
+        "homes": {key: tuple(home) for key, home in source.homes.items()},
         "inference": _plain_or_text(inference),
         "training": None if training is inference else _plain_or_text(training),
     }
@@ -66,6 +72,8 @@ def _file_from(plain: Plain, ops: Ops) -> dict[str, Any]:
     return {
         "specs": {name: spec and Spec(*spec) for name, spec in plain["inputs"].items()},
         "outputs": plain["outputs"],
+        "origin": plain["origin"],
+        "homes": {key: Home(*home) for key, home in plain["homes"].items()},
         "programs": {False: inference, True: _program_or_text(plain["training"], ops) or inference},
     }
 
@@ -77,12 +85,13 @@ def _plain_live(source: LiveSource) -> Plain:
             "program": plain_program(trace.program),
             "inputs": [spec and tuple(spec) for spec in trace.specs],
             "returned": _plain_nest(trace.returned),
-            "of_weights": _plain_or_text(trace.of_weights),
         }
         for given, trace in source.traces.items()
     ]
     return {
         "usual": source.usual and _plain_nest(source.usual.nested()),
+        "is_stated": source.is_stated,
+        "has_counted_keys": source.has_counted_keys,
         "feeds": source.feeds,
         "training_at": source.training_at,
         "traces": traces,
@@ -95,25 +104,26 @@ def _live_from(plain: Plain, ops: Ops) -> dict[str, Any]:
             program_from(trace["program"], ops),
             [spec and Spec(*spec) for spec in trace["inputs"]],
             _nest_from(trace["returned"]),
-            _program_or_text(trace["of_weights"], ops),
         )
         for trace in plain["traces"]
     }
     return {
         "usual": plain["usual"] and Arguments.of(*_nest_from(plain["usual"])),
+        "is_stated": plain["is_stated"],
+        "has_counted_keys": plain["has_counted_keys"],
         "feeds": plain["feeds"],
         "training_at": plain["training_at"],
         "traces": traces,
     }
 
 
-def _plain_or_text(program: Program | str | None) -> Plain:
-    """Text in the place of a program says why there is none."""
+def _plain_or_text(program: Any) -> Plain:
+    """A program, or what stands in its place, such as text that says why there is none."""
     return plain_program(program) if isinstance(program, Program) else program
 
 
 def _program_or_text(plain: Plain, ops: Ops) -> Any:
-    return program_from(plain, ops) if isinstance(plain, dict) else plain
+    return program_from(plain, ops) if isinstance(plain, dict) and "main" in plain else plain
 
 
 _LEAVES = {"spec": Spec, "tensor": Ref}

@@ -53,18 +53,19 @@ def _shared(state: dict[str, Any]) -> dict[str, Any]:
 class LiveSource(live.LiveSource):
     def __setstate__(self, state: dict[str, Any]) -> None:
         ops = state["ops"]
+        old: dict[Arguments, Trace] = {given: t for (given, _), t in state["_traces"].items()}
         traces = {
-            given.current(): live.Trace(
-                t.program.current(ops),
-                t.specs,
-                t.returned,
-                t.of_weights and t.of_weights.current(ops),
-            )
-            for (given, _), t in state["_traces"].items()
+            k.current(): live.Trace(t.program.current(ops), t.specs, t.returned)
+            for k, t in old.items()
         }
+        # Each trace had the penalties. The last one is of training, if the model has that mode.
+        penalties = [t.of_weights for t in old.values() if t.of_weights]
         super().__init__(
             **_shared(state),
             usual=state["_usual"] and state["_usual"].current(),
+            penalties=penalties[-1].current(ops) if penalties else None,
+            is_stated=True,  # every trace took its dicts sorted, and converted its inputs
+            has_counted_keys=True,
             feeds=state["_feeds"],
             training_at=state["_training_at"],
             traces=traces,

@@ -1,0 +1,76 @@
+"""Pairs an import's variables with those of a live model that is to take their values."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from jgrads._src.importer.sources import live_variables
+from jgrads._src.importer.sources.live_keras import is_adapted
+
+
+def refresh(root: Any) -> None:
+    """Has each `Normalization` in `root` take up the new values of its variables."""
+    for layer in filter(is_adapted, live_variables.Contents(root).layers()):
+        layer.finalize_state()
+
+
+def by_order(keys: Iterable[str], root: Any) -> dict[str, Any]:
+    """For keys that were numbered as their layers were made, and are listed by their places."""
+
+    def placed(keys: Iterable[str]) -> dict[str, tuple[str, int]]:
+        counts, result = Counter[str](), {}
+        for key in keys:
+            stem = re.sub(r"_\d+(?=/|$)", "", key)
+            result[key] = stem, counts[stem]
+            counts[stem] += 1
+        return result
+
+    found = {x.counted_key: x.variable for x in live_variables.Contents(root).variables.values()}
+    targets = {place: found[key] for key, place in placed(found).items()}
+    return {key: targets[place] for key, place in placed(keys).items() if place in targets}
+
+
+def for_file(
+    root: Any, names: Mapping[str, str], places: Mapping[str, Sequence[str]]
+) -> dict[str, Any]:
+    """The variables at the same places as in the file, or else those of the same names.
+
+    Places come first, since a rebuilt Keras model may give "dense_1" to another layer.
+    """
+    placed = {}
+    for key, name in names.items():
+        for found in filter(None, (_at(root, place) for place in places.get(key, ()))):
+            if _unnumbered(found.name) == _unnumbered(name):
+                placed[key] = found.variable
+    if len(placed) == len(names):
+        return placed
+    candidates = live_variables.Contents(root).variables.values()
+    named = {found.name: found.variable for found in candidates}
+    counts = Counter(found.name for found in candidates)
+    if repeated := [name for name in names.values() if counts[name] > 1]:
+        raise ValueError(f"the target has several variables with the name {repeated[0]!r}")
+    return {key: named[name] for key, name in names.items() if name in named}
+
+
+def _unnumbered(name: str) -> list[str]:
+    return re.sub(r"(_\d+)+(?=/|$)", "", name).split("/")[-2:]
+
+
+def _at(root: Any, key: str) -> live_variables.Found | None:
+    """The variable at a TF2 checkpoint's key, such as "layers/0/kernel/.ATTRIBUTES/..."."""
+    path, marker, _ = key.partition("/.ATTRIBUTES/")
+    found = root
+    for part in path.split("/") if marker else ():
+        name = re.sub(r"\.([.S])", lambda escape: "/" if escape[1] == "S" else ".", part)
+        if isinstance(found, Mapping):
+            found = found.get(name)
+        elif isinstance(found, list | tuple) and name.isdecimal():
+            found = found[int(name)] if int(name) < len(found) else None
+        elif not hasattr(found, name) and isinstance(found, tf.__internal__.tracking.Trackable):
+            found = found._trackable_children().get(name)
+        else:
+            found = getattr(found, name, None)
+    return live_variables.plain(found, ()) if live_variables.is_variable(found) else None

@@ -1,0 +1,76 @@
+"""An imported module's variables in nested dicts, by their keys."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+_OWN = "%"  # holds a variable whose name is also the start of other variables' names
+
+
+def find(weights: Mapping[str, Any], key: str) -> Any:
+    found: Any = weights
+    for part in key.split("/"):
+        found = found.get(part) if isinstance(found, Mapping) else None
+    return found.get(_OWN) if isinstance(found, Mapping) else found
+
+
+def insert(weights: dict[str, Any], key: str, value: Any) -> None:
+    place = weights
+    *folders, last = key.split("/")
+    for part in folders:
+        if not isinstance(place.setdefault(part, {}), dict):
+            place[part] = {_OWN: place[part]}
+        place = place[part]
+    if last in place:
+        place, last = place[last], _OWN
+    place[last] = value
+
+
+def _items(weights: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    if not isinstance(weights, Mapping):
+        yield "/".join(part for part in path if part != _OWN), weights
+    else:
+        for part, inner in weights.items():
+            yield from _items(inner, (*path, str(part)))
+
+
+def upgraded(
+    saved: Any, former_keys: Mapping[str, str | None], shapes: Mapping[str, tuple[int, ...]]
+) -> dict[Any, Any]:
+    """`saved` as plain dicts of arrays, with today's keys wherever it holds the model's `weights`.
+
+    `former_keys` has the keys that changed, and `shapes` is by today's keys.
+    """
+    moved = set(former_keys.values())
+    keys = {key: key for key in shapes if key not in moved} | dict(former_keys)
+    found = []
+
+    def renamed(weights: Any) -> Any:
+        values = dict(_items(weights))
+        if not values.keys() <= keys.keys():
+            return weights  # of another module
+        result: dict[str, Any] = {}
+        for old, value in values.items():
+            if (key := keys[old]) is not None:
+                if np.shape(value) != shapes[key]:
+                    raise ValueError(
+                        f"the checkpoint's {old!r} has shape {np.shape(value)}, and the model's "
+                        f"{shapes[key]}. Build the model just as it was built when it was saved"
+                    )
+                insert(result, key, value)
+        found.append(result)
+        return result
+
+    def plain(tree: Any) -> Any:
+        if not isinstance(tree, Mapping):
+            return tree
+        if list(tree) == ["value"] and not isinstance(tree["value"], Mapping):
+            return tree["value"]  # Orbax's form of a variable
+        inner = {int(k) if str(k).isdecimal() else k: plain(v) for k, v in tree.items()}
+        return {k: renamed(v) if k == "weights" else v for k, v in inner.items()}
+
+    result = plain(saved)
+    if not found:
+        raise ValueError("the checkpoint has no `weights` with this model's former keys")
+    return result
