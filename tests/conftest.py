@@ -22,12 +22,12 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def as_accelerator(monkeypatch):
+def as_accelerator():
     """Runs, on this CPU, the path that GPU and TPU get."""
-    jax.clear_caches()
-    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *xs, cpu, default: default(*xs))
-    yield
-    jax.clear_caches()
+    from jgrads import cpu_kernels
+
+    with cpu_kernels("plain"):
+        yield
 
 
 @pytest.fixture(params=["cpu", pytest.param("accelerator", marks=pytest.mark.sample(0.15))])

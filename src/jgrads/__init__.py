@@ -152,6 +152,7 @@ from jgrads._src.api.tensors.sorting import argsort as argsort
 from jgrads._src.api.tensors.sorting import searchsorted as searchsorted
 from jgrads._src.api.tensors.sorting import sort as sort
 from jgrads._src.arguments.checks import traced_checks as traced_checks
+from jgrads._src.arguments.cpu_kernels import cpu_kernels as cpu_kernels
 from jgrads._src.autodiff.forward_mode import jacfwd as jacfwd
 from jgrads._src.autodiff.forward_mode import jvp as jvp
 from jgrads.math import abs as abs

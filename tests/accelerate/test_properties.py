@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from jgrads import accelerate
+from jgrads import accelerate, cpu_kernels
 from tests.accelerate.support import assert_same, derivatives
 from tests.support.case import normal, ties
 
@@ -55,6 +55,7 @@ def test_convolutions(n, request):
     assert_same(lambda x, w: lax.conv_general_dilated(x, w, **options), x, w)
 
 
+@cpu_kernels("tuned")
 def test_the_draws_reach_every_kind_of_kernel():
     lines = []
     for n in range(80):

@@ -13,7 +13,7 @@ from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from jgrads import accelerate, nn, raw_ops
+from jgrads import accelerate, cpu_kernels, nn, raw_ops
 from jgrads._src.arguments.window import Window
 from jgrads._src.kernels import conv
 from jgrads._src.kernels.conv import pieces
@@ -114,8 +114,10 @@ MORE = [
 @pytest.mark.parametrize(
     "layer", [*LARGE, *(pytest.param(v, marks=pytest.mark.sample(0.05)) for v in MORE)], ids=str
 )
-def test_temporaries_are_bounded(layer):
-    assert_bounded(with_gradients(layer.ours), layer.ours, layer.x, layer.w, layer.dtype)
+@pytest.mark.parametrize("kernels", ["native", "tuned"])
+def test_temporaries_are_bounded(layer, kernels):
+    with cpu_kernels(kernels):
+        assert_bounded(with_gradients(layer.ours), layer.ours, layer.x, layer.w, layer.dtype)
 
 
 def test_temporaries_are_bounded_in_an_accelerated_function():
@@ -172,7 +174,8 @@ def little_room(monkeypatch):
     plans, plan = [], pieces._Job.plan
     monkeypatch.setattr(pieces._Job, "plan", lambda *a: plans.append(plan(*a)) or plans[-1])
     jax.clear_caches()
-    yield lambda room: monkeypatch.setattr(pieces, "ROOM", room) or plans
+    with cpu_kernels("tuned"):
+        yield lambda room: monkeypatch.setattr(pieces, "ROOM", room) or plans
     jax.clear_caches()
 
 
@@ -254,6 +257,7 @@ def test_a_mapped_explicit_axis_stays_sharded(context):
 
 @pytest.mark.parametrize("accelerated", [False, True])
 @pytest.mark.parametrize("depth", [20, 5], ids=["dense", "grouped"])
+@cpu_kernels("tuned")
 def test_a_loop_holds_only_convolutions_that_xla_has_a_library_for(depth, accelerated):
     layer = Layer((20, 6, 6, 20), (3, 3, depth, 20))
     step = with_gradients(accelerate(layer.plain) if accelerated else layer.ours)

@@ -16,7 +16,7 @@ from jgrads._src.kernels.conv import (
     depthwise,
     folded,
     long_rows,
-    native,
+    plain,
     products,
 )
 from jgrads._src.kernels.conv.problem import Problem
@@ -106,7 +106,7 @@ def test_convolution(kernel, window, channels, groups, outputs):
         p = Problem(len(x), channels, outputs, window, groups)
         return k.forward(x, w, p), k.input_gradient(g, w, p), k.filter_gradient(x, g, p)
 
-    assert_close(trio(kernel, x, w, g), trio(native, x, w, g), str(window))
+    assert_close(trio(kernel, x, w, g), trio(plain, x, w, g), str(window))
 
 
 def test_a_wide_filter_gradient_ignores_masked_pixels():

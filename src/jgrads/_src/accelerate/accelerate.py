@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from jgrads._src.accelerate.rewrite import MATCHERS, run_marked, tuned_p
-from jgrads._src.arguments import errors
+from jgrads._src.arguments import cpu_kernels, errors
 from jgrads._src.jaxprs import walk
 
 P = ParamSpec("P")
@@ -36,6 +36,8 @@ def accelerate(f: Callable[P, R], *, log: Callable[[str], Any] | None = None) ->
 
     @functools.wraps(f, updated=())
     def accelerated(*args: P.args, **kwargs: P.kwargs) -> R:
+        if cpu_kernels.chosen.value == "plain":
+            return f(*args, **kwargs)
         if "flax.nnx" not in sys.modules:  # then no argument is a module
             return run(lambda: f(*args, **kwargs))
         from jgrads._src.accelerate.nnx_updates import call_in_trace

@@ -75,10 +75,12 @@ def _tuned(x: Any, w: Any, y: Any, params: dict[str, Any]) -> Replacement | None
         return None
     part, (window, crops) = reading.part, reading.fitted
     problem = Problem(reading.batch, reading.channels, reading.outputs, window, reading.groups)
-    kernel = cpu.choose(part, problem)
-    if kernel is canonical and numbers == _CANONICAL and params["batch_group_count"] == 1:
+    kernel, is_native = cpu.choose(part, problem), cpu.is_native(problem, x, w, y)
+    is_best = kernel is canonical and numbers == _CANONICAL and params["batch_group_count"] == 1
+    if is_best and not is_native:
         return None
-    name = f"{kernel.__name__.rpartition('.')[2]} {part}".replace("_", " ")
+    kind = "native" if is_native else kernel.__name__.rpartition(".")[2]
+    name = f"{kind} {part}".replace("_", " ")
     return Replacement(name, _runner(reading, window, crops, y.dtype))
 
 

@@ -19,7 +19,8 @@ code must be linear in `g`. A step that tests `g`, say for zero, needs a core of
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
@@ -28,6 +29,7 @@ import jax
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import jaxpr_as_fun
 
+from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.dtypes import INEXACT, widen
 from jgrads._src.autodiff import primitives
 
@@ -47,6 +49,12 @@ class _Call:
     """The forward pass, already traced."""
     keywords: dict[str, Any]
     matmul_precision: Any
+    kernels: cpu_kernels.Kind
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        with jax.default_matmul_precision(self.matmul_precision), cpu_kernels.chosen(self.kernels):
+            yield
 
 
 @jax.tree_util.register_static
@@ -70,10 +78,11 @@ class Differentiable(Generic[P, R]):
             keywords = dict(static)
             traced = _traced(lambda *xs: _vary_with(forward(*xs, **keywords), xs), xs)
             precision = jax.config.jax_default_matmul_precision  # type: ignore[attr-defined]
-            custom = partial(self._custom, _Call(traced, keywords, precision))
+            call = _Call(traced, keywords, precision, cpu_kernels.chosen.value)
+            custom = partial(self._custom, call)
 
             def again(*xs: jax.Array) -> Any:
-                with jax.default_matmul_precision(precision):
+                with call.settings():
                     return self._compiled(static, *xs)
 
             return primitives.call(custom, *xs, any_batch=again if batched else None)
@@ -123,7 +132,7 @@ class Differentiable(Generic[P, R]):
             return (None,) * len(needed)
         specs = (types.output, *types.inputs)
         values = [spec if v is None else v for v, spec in zip(saved, specs, strict=True)]
-        with jax.default_matmul_precision(call.matmul_precision):
+        with call.settings():
             entries = self.rule(g, *values, **call.keywords)  # type: ignore[misc]
             every = zip(entries, types.inputs, needed, strict=True)
             grads = tuple(self._conform(entry, x) if need else None for entry, x, need in every)

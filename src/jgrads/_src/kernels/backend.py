@@ -1,4 +1,4 @@
-"""The choice between a kernel tuned for CPU and XLA's native op."""
+"""The choice between a kernel tuned for CPU and XLA's plain op."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -8,6 +8,7 @@ from typing import Any
 import jax
 from jax.interpreters import mlir
 
+from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.checks import is_symbolic
 
 LANES = 16
@@ -23,6 +24,8 @@ def on_cpu(
 
     The choice is made at lowering, so one trace serves every platform and `jax.export`.
     """
+    if cpu_kernels.chosen.value == "plain":
+        return portable(*xs, **static)
     return jax.lax.platform_dependent(
         *xs, cpu=partial(tuned, **static), default=partial(portable, **static)
     )

@@ -13,7 +13,7 @@ from jax import lax
 from jgrads._src.arguments.dtypes import INEXACT
 from jgrads._src.arguments.window import Window
 from jgrads._src.kernels.backend import on_cpu
-from jgrads._src.kernels.conv import by_tap, cpu, native
+from jgrads._src.kernels.conv import by_tap, cpu, plain
 from jgrads._src.kernels.conv.problem import Part, Problem
 
 
@@ -34,7 +34,7 @@ def _run(part: Part, a: jax.Array, b: jax.Array, window: Window, groups: int) ->
     shape = p.result_shape(part, a.shape[0])
     if a.size == 0 or b.size == 0 or 0 in shape:
         return jnp.zeros_like(a, shape=shape)
-    portable = getattr(native if INEXACT.allows(a.dtype) else by_tap, part)
+    portable = getattr(plain if INEXACT.allows(a.dtype) else by_tap, part)
 
     def tuned(a: jax.Array, b: jax.Array) -> jax.Array:
         return _as_product(cpu.run(part, a, b, window, groups))

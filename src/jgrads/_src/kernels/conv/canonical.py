@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from jgrads._src.kernels import taps
-from jgrads._src.kernels.conv import native
+from jgrads._src.kernels.conv import plain
 from jgrads._src.kernels.conv.problem import Part, Problem
 
 
@@ -62,15 +62,15 @@ def _convolve(
 
 
 def forward(x: jax.Array, w: jax.Array, p: Problem) -> jax.Array:
-    return native.forward(x, w, p, _convolve)
+    return plain.forward(x, w, p, _convolve)
 
 
 def input_gradient(g: jax.Array, w: jax.Array, p: Problem) -> jax.Array:
-    return native.input_gradient(g, w, p, _convolve)
+    return plain.input_gradient(g, w, p, _convolve)
 
 
 def filter_gradient(x: jax.Array, g: jax.Array, p: Problem) -> jax.Array:
-    return native.filter_gradient(x, g, p, _convolve)
+    return plain.filter_gradient(x, g, p, _convolve)
 
 
 def temporaries(part: Part, p: Problem) -> int:

@@ -16,12 +16,15 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
+from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.checks import is_symbolic
 from jgrads._src.arguments.sharding import may_be_split
 from jgrads._src.arguments.window import Window
 from jgrads._src.kernels.backend import lower_on_cpu
-from jgrads._src.kernels.conv import canonical, dense, depthwise, folded, native, pieces
+from jgrads._src.kernels.conv import canonical, dense, depthwise, folded, pieces, plain
 from jgrads._src.kernels.conv.problem import Part, Problem
+from jgrads._src.kernels.simd import choice
+from jgrads._src.kernels.simd import conv as simd
 
 Array = jax.Array
 
@@ -35,17 +38,30 @@ def choose(part: Part, p: Problem) -> ModuleType:
     return folded if p.window.rank == 3 and p.window.volume > 1 else dense.choose(part, p)
 
 
+def is_native(p: Problem, *operands: Any) -> bool:
+    """Whether operands of these types get a native kernel, in a program that can have one."""
+    return choice.is_wanted(*operands) and simd.suits(p.window, p.batch, p.outputs, p.groups)
+
+
 def run(part: Part, a: Array, b: Array, window: Window, groups: int) -> Array:
     """One part of a convolution. It has no derivative."""
-    return _convolution_p.bind(a, b, call=_Call(part, window, groups))
+    return _convolution_p.bind(a, b, call=_Call(part, window, groups, cpu_kernels.chosen.value))
 
 
 class _Call(NamedTuple):
     part: Part
     window: Window
     groups: int
+    kernels: cpu_kernels.Kind
+    """The setting at the call."""
     maps: tuple[tuple[int | None, int | None], ...] = ()
     """The `in_axes` of each `vmap` around it, from the innermost."""
+
+    def can_be_native(self, a: Any, b: Any) -> bool:
+        if self.maps:
+            return False
+        with cpu_kernels.chosen(self.kernels):
+            return is_native(Problem.of(self.part, a, b, self.window, self.groups), a, b)
 
     def mapped(self, kernel: Callable[[Array, Array, Problem], Array]) -> Callable[..., Array]:
         def once(a: Array, b: Array) -> Array:
@@ -55,10 +71,13 @@ class _Call(NamedTuple):
 
 
 def _type(a: Any, b: Any, *, call: _Call) -> Any:
-    return jax.make_jaxpr(call.mapped(getattr(native, call.part)))(a, b).out_avals[0]
+    return jax.make_jaxpr(call.mapped(getattr(plain, call.part)))(a, b).out_avals[0]
 
 
 def _lower(context: Any, *operands: Any, call: _Call) -> Any:
+    if call.can_be_native(*context.avals_in) and choice.can_run(context):
+        native = functools.partial(getattr(simd, call.part), window=call.window, groups=call.groups)
+        return lower_on_cpu(native, multiple_results=False)(context, *operands)
     devices = getattr(context.module_context.axis_context, "num_devices", 1)
     copies = math.prod(context.avals_out[0].shape[: len(call.maps)])
 

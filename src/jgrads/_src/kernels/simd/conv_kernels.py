@@ -1,0 +1,376 @@
+"""The loops of a convolution and of its filter gradient. `conv` plans their calls.
+
+Both see a source, a target and a filter. The source's channels come in groups of `depth`, and the
+target's in groups of `width`. The filter has a row for each tap and channel of depth, and is cut
+into panels of a few vectors of columns. A task takes a band of panels, which stays in the cache,
+and a share of the pixels of every class, which lie in about the same part of the image.
+
+A depthwise convolution counts as one group of depth 1, in which each column reads its own channel.
+"""
+
+from collections.abc import Iterator
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from jgrads._src.kernels.simd import classes
+from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.language import (
+    LINE,
+    Pointer,
+    Value,
+    Var,
+    both_ways,
+    constant,
+    fma,
+    greatest,
+    lanes,
+    least,
+    loop,
+    select,
+    splat,
+    when,
+)
+from jgrads._src.kernels.simd.vectors import share, total, transposed
+
+T = TypeVar("T", int, Value)
+Kind = Literal["dense", "depthwise"]
+
+
+class Sizes(NamedTuple, Generic[T]):
+    classes: T
+    taps: T
+    channels: T
+    """Those of the source."""
+    groups: T
+    depth: T
+    width: T
+    panels: T
+    """In each group."""
+    bands: T
+    shares: T
+    block: T
+    """The most pixels whose offsets are written out at a time."""
+    transposed: T
+    """Whether the filter is that of the forward convolution, of which this is the transpose."""
+    pieces: T
+    """A share of a filter gradient runs in so many pieces, each through all classes."""
+    adders: T
+    """The tasks that add up the shares of a filter gradient."""
+
+
+def scratch(p: Sizes[int], columns: int) -> int:
+    """The floats that `_Room` takes, for panels of so many `columns`."""
+    band = -(-p.groups * p.panels // p.bands)
+    return (band * p.taps * p.depth + p.block) * columns + 4 * (p.block + p.taps)
+
+
+class _Room:
+    """The parts of a thread's scratch memory."""
+
+    def __init__(self, job: Job, p: Sizes[Value], columns: int) -> None:
+        band = (p.groups * p.panels + p.bands - 1) // p.bands
+        self.filter = job.scratch
+        self.cotangent = self.filter + band * p.taps * p.depth * columns
+        self.pixels = (self.cotangent + p.block * columns).of("int")
+        self.taps = self.pixels + 2 * p.block
+
+
+class _Panel(NamedTuple):
+    group: Value
+    start: Value
+    """Its first column in the group."""
+    column: Value
+    """Its first channel in the target."""
+    count: Value
+    """The columns from `start` to the end of the group."""
+    rows: Pointer
+    """Its rows in scratch memory, padded to whole vectors."""
+
+
+def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator[_Panel]:
+    first, last = share(band, p.bands, p.groups * p.panels)
+    group, index = Var(first // p.panels), Var(first % p.panels)
+    for i in loop(0, last - first):
+        start, rows = index.value * columns, room.filter + i * p.taps * p.depth * columns
+        yield _Panel(group.value, start, group.value * p.width + start, p.width - start, rows)
+        is_last = (index.value + 1).equals(p.panels)
+        group.value += select(is_last, 1, 0)
+        index.value = select(is_last, 0, index.value + 1)
+
+
+class _Block(NamedTuple):
+    """Some pixels of one class, whose offsets are in `_Room`."""
+
+    pixels: Value
+    taps: Value
+    run: Value
+
+
+def _blocks(
+    table: Pointer, p: Sizes[Value], room: _Room, part: Value, parts: Value, unit: int
+) -> Iterator[_Block]:
+    """One of `parts` shares of every class, cut at multiples of `unit` pixels."""
+    for index in loop(0, p.classes):
+        pixels, taps, run = classes.read(table, index)
+        first, last = share(part, parts, (pixels.size + (unit - 1)) // unit)
+        with when(first < last):
+            taps.write(0, taps.size, room.taps)
+            most = p.block // unit
+            count = (last - first + most - 1) // most
+            for block in loop(0, count):
+                start, stop = ((first + n) * unit for n in share(block, count, last - first))
+                size = least(stop, pixels.size) - start
+                pixels.write(start, size, room.pixels)
+                yield _Block(size, taps.size, run)
+
+
+class _Ahead:
+    """Fetches the next block's part of the source and the target, a little at each of `steps`.
+
+    The processor's own prefetcher cannot follow loops that hop between pixels.
+    """
+
+    def __init__(
+        self, block: _Block, p: Sizes[Value], room: _Room, x: Pointer, y: Pointer, steps: Value
+    ) -> None:
+        last_tap = select(block.taps > 0, room.taps[2 * greatest(block.taps - 1, 0)], 0)
+        steps, self._streams = greatest(steps, 1), []
+        for side, array in enumerate((x + last_tap, y)):
+            first, last = room.pixels[side], room.pixels[2 * block.pixels - 2 + side]
+            span = greatest(last - first, 0)  # pixels that read only padding have any source
+            # The pixels of a column at the image's edge lie too far apart.
+            is_dense = span < 5 * block.pixels * (p.channels, p.groups * p.width)[side]
+            is_all_used = p.bands.equals(1) | (p.depth.equals(p.channels) if side == 0 else False)
+            step = select(is_dense & is_all_used, span // steps + 1, 0)
+            self._streams.append((array + last, Var(0), Var(0), step))
+
+    def step(self) -> None:
+        for start, fetched, due, step in self._streams:
+            due.value += step
+            for i in loop(fetched.value, due.value, LINE):
+                start.prefetch(i)
+                fetched.value = i + LINE
+
+
+def _pack(panel: _Panel, p: Sizes[Value], w: Pointer, kind: Kind, vectors: int) -> None:
+    """Copies a panel of the filter. Transposing also reverses the taps."""
+    n, rows = lanes(), p.taps * p.depth
+    for is_plain in [True] if kind == "depthwise" else both_ways(p.transposed.equals(0)):
+        if is_plain:
+            for row in loop(0, rows):
+                source = select(p.transposed.equals(0), row, rows - 1 - row)
+                start = w + source * p.groups * p.width + panel.column
+                for v in range(vectors):
+                    panel.rows[(row * vectors + v) * n] = start.load(v * n, panel.count - v * n)
+                    start.prefetch(8 * p.groups * p.width + v * n)
+            continue
+        for tap in loop(0, p.taps):
+            for column in loop(0, vectors * n, n):
+                first = (p.taps - 1 - tap) * p.width + panel.start + column
+                source_rows = w + (first * p.groups + panel.group) * p.depth
+                for k in loop(0, p.depth, n):
+                    counts = (select(column + i < panel.count, p.depth - k, 0) for i in range(n))
+                    square = [
+                        source_rows.load(i * p.groups * p.depth + k, count)
+                        for i, count in enumerate(counts)
+                    ]
+                    # Rows beyond the depth fall on its last row, which is written after them.
+                    for i, vector in reversed(list(enumerate(transposed(square)))):
+                        at = tap * p.depth + least(k + i, p.depth - 1)
+                        panel.rows[at * vectors * n + column] = vector
+
+
+def tile_height(vectors: int, width: int) -> int:
+    """The pixels, or rows of a filter, whose sums fill the registers: 32 on AVX-512, else 16."""
+    return {1: 8, 2: 8, 3: 8, 4: 6}[vectors] if width == 16 else {1: 8, 2: 6}[vectors]
+
+
+def convolve(
+    job: Job,
+    p: Sizes[Value],
+    table: Pointer,
+    x: Pointer,
+    w: Pointer,
+    y: Pointer,
+    *,
+    kind: Kind,
+    vectors: int,
+) -> None:
+    n, height = lanes(), tile_height(vectors, lanes())
+    room, packed = _Room(job, p, vectors * n), Var(-1)
+
+    def tile(block: _Block, ahead: _Ahead, band: Value, first: Value, height: int) -> None:
+        # A tile that passes the end of the block computes its last pixel several times.
+        pixels = [room.pixels + 2 * least(first + i, block.pixels - 1) for i in range(height)]
+        for panel in _panels(band, p, room, vectors * n):
+            ahead.step()
+            sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in pixels]
+            channel = panel.column if kind == "depthwise" else panel.group * p.depth
+            sources = [x + (pixel[0] + channel) for pixel in pixels]
+            for tap in loop(0, block.taps):
+                distance, row = room.taps[2 * tap], room.taps[2 * tap + 1]
+                for k in [constant(0)] if kind == "depthwise" else loop(0, block.run):
+                    weights = [
+                        panel.rows.load(((row + k) * vectors + v) * n) for v in range(vectors)
+                    ]
+                    for source, own in zip(sources, sums, strict=True):
+                        if kind == "depthwise":
+                            factor = source.load(distance, panel.count)
+                        else:
+                            factor = splat(source[distance + k])
+                        for weight, sum in zip(weights, own, strict=True):
+                            sum.value = fma(factor, weight, sum.value)
+            for pixel, own in zip(pixels, sums, strict=True):
+                target = y + (pixel[1] + panel.column)
+                for v, sum in enumerate(own):
+                    target.store(v * n, sum.value, panel.count - v * n)
+
+    for task in job.tasks():
+        band = task // p.shares
+        with when(band.differs(packed.value)):
+            packed.value = band
+            for panel in _panels(band, p, room, vectors * n):
+                _pack(panel, p, w, kind, vectors)
+        for block in _blocks(table, p, room, task % p.shares, p.shares, height):
+            steps = (block.pixels + (height - 1)) // height * p.groups * p.panels
+            ahead = _Ahead(block, p, room, x, y, steps)
+            for first in loop(0, block.pixels, height):
+                for is_short in both_ways(block.pixels - first <= 4):
+                    tile(block, ahead, band, first, 4 if is_short else height)
+
+
+def _dense_sums(
+    block: _Block, ahead: _Ahead, room: _Room, rows: Pointer, x: Pointer, vectors: int
+) -> None:
+    n, top = lanes(), tile_height(vectors, lanes())
+    for tap in loop(0, block.taps):
+        done = Var(0)
+        for height in (top, 4, 3, 2, 1):
+            for k in loop(done.value, block.run - (height - 1), height):
+                ahead.step()
+                start = x + (room.taps[2 * tap] + k)
+                sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in range(height)]
+                for i in loop(0, block.pixels):
+                    source = start + room.pixels[2 * i]
+                    gs = [room.cotangent.load((i * vectors + v) * n) for v in range(vectors)]
+                    for j, own in enumerate(sums):
+                        factor = splat(source[j])
+                        for g, sum in zip(gs, own, strict=True):
+                            sum.value = fma(factor, g, sum.value)
+                target = rows + (room.taps[2 * tap + 1] + k) * (vectors * n)
+                for j, sum in enumerate(sum for own in sums for sum in own):
+                    target[j * n] = target.load(j * n) + sum.value
+                done.value = k + height
+
+
+def _depthwise_sums(block: _Block, room: _Room, panel: _Panel, x: Pointer, g: Pointer) -> None:
+    done = Var(0)
+    for height in (9, 5, 3, 2, 1):
+        for first in loop(done.value, block.taps - (height - 1), height):
+            taps = [room.taps + 2 * (first + j) for j in range(height)]
+            sources, sums = [x + tap[0] for tap in taps], [Var(splat(0.0)) for _ in taps]
+            for i in loop(0, block.pixels):
+                at, factor = room.pixels[2 * i], g.load(room.pixels[2 * i + 1], panel.count)
+                for source, sum in zip(sources, sums, strict=True):
+                    sum.value = fma(source.load(at, panel.count), factor, sum.value)
+            for tap, sum in zip(taps, sums, strict=True):
+                panel.rows[tap[1] * lanes()] = panel.rows.load(tap[1] * lanes()) + sum.value
+            done.value = first + height
+
+
+def filter_gradient(
+    job: Job,
+    p: Sizes[Value],
+    table: Pointer,
+    x: Pointer,
+    g: Pointer,
+    dw: Pointer,
+    others: Pointer,
+    *,
+    kind: Kind,
+    vectors: int,
+) -> None:
+    """The first share's sums go to `dw`, and the `others` are then added in a fixed order."""
+    n, rows, outputs = lanes(), p.taps * p.depth, p.groups * p.width
+    room = _Room(job, p, vectors * n)
+    for task in job.tasks():
+        band, own = task // p.shares, task % p.shares
+        for panel in _panels(band, p, room, vectors * n):
+            for i in loop(0, rows * vectors):
+                panel.rows[i * n] = splat(0.0)
+        for piece in loop(own * p.pieces, (own + 1) * p.pieces):
+            for block in _blocks(table, p, room, piece, p.shares * p.pieces, 1):
+                tiles = block.taps * greatest(block.run // tile_height(vectors, n), 1)
+                steps = p.groups * p.panels * (1 if kind == "depthwise" else tiles)
+                ahead = _Ahead(block, p, room, x, g, steps)
+                for panel in _panels(band, p, room, vectors * n):
+                    if kind == "depthwise":
+                        ahead.step()
+                        _depthwise_sums(block, room, panel, x + panel.column, g + panel.column)
+                        continue
+                    for i in loop(0, block.pixels):
+                        source = g + (room.pixels[2 * i + 1] + panel.column)
+                        for v in range(vectors):
+                            vector = source.load(v * n, panel.count - v * n)
+                            room.cotangent[(i * vectors + v) * n] = vector
+                    _dense_sums(block, ahead, room, panel.rows, x + panel.group * p.depth, vectors)
+        place = others + (own - 1) * rows * outputs
+        target = Pointer(select(own.equals(0), dw.address, place.address), "float")
+        for panel in _panels(band, p, room, vectors * n):
+            for row in loop(0, rows):
+                for v in range(vectors):
+                    vector = panel.rows.load((row * vectors + v) * n)
+                    target.store(row * outputs + panel.column + v * n, vector, panel.count - v * n)
+
+    for task in job.tasks():
+        first, last = share(task, p.adders, rows * outputs)
+        for i in loop(first, last, n):
+            sum = Var(dw.load(i, last - i))
+            for other in loop(0, p.shares - 1):
+                sum.value += others.load(other * rows * outputs + i, last - i)
+            dw.store(i, sum.value, last - i)
+
+
+def convolve_narrow(
+    job: Job, p: Sizes[Value], table: Pointer, x: Pointer, w: Pointer, y: Pointer, *, width: int
+) -> None:
+    """`convolve` for groups of so few columns that a vector holds part of a run instead.
+
+    A panel is a whole group, and is packed column by column.
+    """
+    n, rows, height = lanes(), p.taps * p.depth, narrow_height(width, lanes())
+    room, packed = _Room(job, p, width), Var(-1)
+    for task in job.tasks():
+        band = task // p.shares
+        with when(band.differs(packed.value)):
+            packed.value = band
+            for panel in _panels(band, p, room, width):
+                for tap in loop(0, p.taps):
+                    for k in loop(0, p.depth):
+                        for j in range(width):
+                            plain = (tap * p.depth + k) * p.groups * width + panel.column + j
+                            turned = ((p.taps - 1 - tap) * width + j) * p.groups + panel.group
+                            at = select(p.transposed.equals(0), plain, turned * p.depth + k)
+                            panel.rows[j * rows + tap * p.depth + k] = w[at]
+        for block in _blocks(table, p, room, task % p.shares, p.shares, height):
+            for first in loop(0, block.pixels, height):
+                last = block.pixels - 1
+                pixels = [room.pixels + 2 * least(first + i, last) for i in range(height)]
+                for panel in _panels(band, p, room, width):
+                    sums = [[Var(splat(0.0)) for _ in range(width)] for _ in pixels]
+                    sources = [x + (pixel[0] + panel.group * p.depth) for pixel in pixels]
+                    for tap in loop(0, block.taps):
+                        distance, row = room.taps[2 * tap], panel.rows + room.taps[2 * tap + 1]
+                        for k in loop(0, block.run, n):
+                            weights = [row.load(j * rows + k, block.run - k) for j in range(width)]
+                            for source, own in zip(sources, sums, strict=True):
+                                factor = source.load(distance + k, block.run - k)
+                                for weight, sum in zip(weights, own, strict=True):
+                                    sum.value = fma(factor, weight, sum.value)
+                    for pixel, own in zip(pixels, sums, strict=True):
+                        for j, sum in enumerate(own):
+                            y[pixel[1] + panel.column + j] = total(sum.value)
+
+
+def narrow_height(columns: int, width: int) -> int:
+    """The pixels in a tile of `convolve_narrow`."""
+    return min(8, (24 if width == 16 else 10) // columns)

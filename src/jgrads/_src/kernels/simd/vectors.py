@@ -1,0 +1,55 @@
+"""Steps that several kernels share, written in `language`."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from jgrads._src.kernels.simd.language import Value, fma, greatest, lanes, select, shuffle
+
+
+def share(index: Value, count: Value, total: Value) -> tuple[Value, Value]:
+    """The bounds of one of `count` even shares of `total` things."""
+    return index * total // count, (index + 1) * total // count
+
+
+def across(combine: Callable[[Value, Value], Value], x: Value) -> Value:
+    """All lanes of `x` combined in pairs, as a scalar."""
+    width = lanes()
+    while width := width // 2:
+        x = combine(x, shuffle(x, x, [i ^ width for i in range(lanes())]))
+    return x.lane(0)
+
+
+def total(x: Value) -> Value:
+    """The sum of the lanes."""
+    return across(lambda a, b: a + b, x)
+
+
+def transposed(rows: Sequence[Value]) -> list[Value]:
+    """The columns of a square of vectors. Each round interleaves the two halves of the square."""
+    n, square = lanes(), list(rows)
+    halves = [[start + i // 2 + i % 2 * n for i in range(n)] for start in (0, n // 2)]
+    for _ in range(n.bit_length() - 1):
+        pairs = zip(square[: n // 2], square[n // 2 :], strict=True)
+        square = [shuffle(a, b, picks) for a, b in pairs for picks in halves]
+    return square
+
+
+_LN2_HIGH = 0.693145751953125  # its product with a small integer is exact in float32
+_SMALLEST_EXPONENT = math.log(2.0**-126)
+
+
+def decay(x: Value) -> Value:
+    """exp(x) for x ≤ 0 or NaN, to about one unit in the last place. A subnormal result is 0.
+
+    It is 2ⁿ·exp(r), where n is the integer nearest to x / ln 2, and exp(r) is Taylor's series.
+    """
+    rounder = 1.5 * 2**23 + 127  # adding it rounds to n, and leaves n + 127 in the low bits
+    held = greatest(x, _SMALLEST_EXPONENT)
+    shifted = fma(held, 1 / math.log(2), rounder)
+    n = shifted - rounder
+    r = fma(n, _LN2_HIGH - math.log(2), fma(n, -_LN2_HIGH, held))
+    series = fma(r, 1 / math.factorial(7), 1 / math.factorial(6))
+    for power in reversed(range(6)):
+        series = fma(series, r, 1 / math.factorial(power))
+    power_of_two = (shifted.bits_as("int32") << 23).bits_as("float")
+    return select(x < _SMALLEST_EXPONENT, 0.0, series * power_of_two)

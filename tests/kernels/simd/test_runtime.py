@@ -1,0 +1,188 @@
+"""The runtime: XLA's structs, the check of a plan, threads, and processes that hold other LLVMs."""
+
+import ctypes
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pytest
+
+from jgrads import nn
+from jgrads._src.arguments import xla_ffi as xla
+from jgrads._src.kernels.simd import compiler, launch
+from jgrads._src.kernels.simd.handler import Kernel
+from jgrads._src.kernels.simd.language import lanes, loop
+from jgrads._src.kernels.simd.launch import Launch
+from jgrads._src.kernels.simd.vectors import share
+from tests.kernels.simd import guarded
+
+pytestmark = guarded.needs_kernels
+
+STRUCTS = {
+    "Api_Version": xla.ApiVersion,
+    "Metadata": xla.Metadata,
+    "Metadata_Extension": xla.MetadataExtension,
+    "Buffer": xla.Buffer,
+    "Args": xla.Buffers,
+    "Rets": xla.Buffers,
+    "Error_Create_Args": xla.ErrorCreateArgs,
+    "Error_Destroy_Args": xla.ErrorDestroyArgs,
+    "ThreadPool_Schedule_Args": xla.ScheduleArgs,
+    "ThreadPool_NumThreads_Args": xla.NumThreadsArgs,
+    "Api": xla.Api,
+    "CallFrame": xla.CallFrame,
+}
+ENTRIES = {
+    "error_create": "XLA_FFI_Error_Create",
+    "error_destroy": "XLA_FFI_Error_Destroy",
+    "thread_pool_schedule": "XLA_FFI_ThreadPool_Schedule",
+    "thread_pool_num_threads": "XLA_FFI_ThreadPool_NumThreads",
+}
+CONSTANTS = {
+    "API_MAJOR": xla.MAJOR,
+    "API_MINOR": xla.version()[1],
+    "Extension_Metadata": xla.METADATA_EXTENSION,
+    "Error_Code_INVALID_ARGUMENT": xla.INVALID_ARGUMENT,
+    "Error_Code_RESOURCE_EXHAUSTED": xla.RESOURCE_EXHAUSTED,
+    "DataType_S32": xla.INT32,
+    "DataType_F32": xla.FLOAT32,
+}
+
+
+def name_in_c(struct, field):
+    if struct == "Metadata_Extension" and field != "metadata":
+        return f"extension_base.{field}"
+    return struct.lower() if field == "items" else ENTRIES.get(field, field)
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="only a C++ compiler can read the header")
+def test_the_structs_are_those_of_the_installed_header():
+    claims = [f"XLA_FFI_{name} == {value}" for name, value in CONSTANTS.items()]
+    for name, struct in STRUCTS.items():
+        for field, _ in struct._fields_:
+            if field.startswith("_"):
+                continue
+            ours, theirs = getattr(struct, field), name_in_c(name, field)
+            claims.append(f"offsetof(XLA_FFI_{name}, {theirs}) == {ours.offset}")
+            claims.append(f"sizeof(((XLA_FFI_{name}*)0)->{theirs}) == {ours.size}")
+        if name.endswith("_Args"):  # XLA reads all of what it is passed
+            claims.append(f"sizeof(XLA_FFI_{name}) == {ctypes.sizeof(struct)}")
+    source = "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims)
+    command = ["c++", "-fsyntax-only", "-fpermissive", "-include", xla.header(), "-xc++", "-"]
+    run = subprocess.run(command, input=source, capture_output=True, text=True)
+    assert not run.returncode, run.stderr
+
+
+def test_another_major_version_gets_no_kernels(monkeypatch):
+    monkeypatch.setattr(xla, "version", lambda: (xla.MAJOR + 1, 0))
+    assert compiler.host_lanes.__wrapped__() == 0
+
+
+class Sizes(NamedTuple):
+    length: int
+    shares: int
+
+
+def _reverse_twice(job, p, x, y, between):
+    """Each task of the second phase reads what another one wrote in the first."""
+    for source, target in (x, between), (between, y):
+        for task in job.tasks():
+            for i in loop(*share(task, p.shares, p.length)):
+                target[i] = source[p.length - 1 - i] + 1
+
+
+def reversing(length, reach=None):
+    shapes, reach = [(length,)] * 2, [reach or length] * 3
+    return Launch(_reverse_twice, Sizes(length, 37), [37, 37], shapes, reach)
+
+
+X = np.arange(50_000, dtype=np.float32)
+
+
+@pytest.mark.parametrize("pool", ["prompt", "late", "failing", "missing"])
+def test_a_call_finishes_whatever_the_pool_does(pool):
+    for threads in range(1, 9):
+        with guarded.in_place_of_xla(guarded.WIDTHS[-1], threads=threads, pool=pool):
+            np.testing.assert_array_equal(reversing(len(X))(X)[0], X + 2)
+
+
+@pytest.mark.parametrize("x, reach", [(X[1:], None), (X, -1), (X.astype(np.float16), None)])
+def test_a_plan_that_does_not_fit_is_refused_while_tracing(x, reach):
+    with pytest.raises(AssertionError, match="planned `_reverse_twice` to reach"):
+        jax.eval_shape(reversing(len(X), reach), x)
+
+
+MISFITS = {
+    "a short operand": lambda plan: (plan, [X[1:]], [X.shape] * 2),
+    "a short result": lambda plan: (plan, [X], [X.shape, (7,)]),
+    "a narrow dtype": lambda plan: (plan, [X.astype(np.int8)], [X.shape] * 2),
+    "a missing result": lambda plan: (plan, [X], [X.shape]),
+    "a short plan": lambda plan: (plan[:-1], [X], [X.shape] * 2),
+}
+
+
+@pytest.mark.parametrize("name", MISFITS)
+def test_the_handler_refuses_buffers_that_do_not_fit(name):
+    kernel = Kernel(_reverse_twice, Sizes, 3, (), compiler.host_lanes())
+    plan, operands, results = MISFITS[name](reversing(len(X))._plan())
+    with pytest.raises(Exception, match="do not fit its plan"):
+        jax.block_until_ready(jax.jit(lambda: launch.run(kernel, plan, operands, results))())
+
+
+def _idle(job, _sizes, _x, y):
+    for _ in job.tasks():
+        y[0] = float(lanes())
+
+
+def test_scratch_memory_that_cannot_be_had_is_an_error():
+    greedy = Launch(_idle, Sizes(0, 0), [1], [(1,)], [0, 1], scratch=2**55)
+    with pytest.raises(Exception, match="a native kernel is out of memory"):
+        jax.block_until_ready(jax.jit(lambda x: greedy(x))(X))
+
+
+def test_concurrent_calls_give_the_same_bits():
+    rng = np.random.default_rng(0)
+    x, w = (rng.standard_normal(s, np.float32) for s in ((8, 24, 24, 16), (3, 3, 16, 32)))
+    step = jax.jit(jax.grad(lambda x, w: (nn.conv2d(x, w, 1, "SAME") ** 2).sum(), (0, 1)))
+    assert "jgrads_filter_gradient" in step.lower(x, w).as_text()
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: jax.device_get(step(x, w)), range(80))
+    for other in others:
+        np.testing.assert_equal(other, first)
+
+
+SCRIPT = """
+import sys
+{before}
+import jax, numpy as np, jgrads
+x, w = np.ones((4, 20, 20, 8), np.float32), np.ones((3, 3, 8, 16), np.float32)
+step = jax.jit(jax.value_and_grad(lambda w: jgrads.nn.conv2d(x, w, 1, "VALID").sum()))
+assert ("@jgrads_convolve" in step.lower(w).as_text()) == {is_native}
+value, dw = step(w)
+assert value == 4 * 18 * 18 * 16 * 72 and (dw == 4 * 18 * 18).all()
+{after}
+for _ in range(50):
+    step(w)  # still running as Python shuts down
+"""
+NUMBA = "import numba; assert numba.njit(lambda v: v + 1)(1) == 2"
+PROCESSES = {
+    "without llvmlite": (None, "sys.modules['llvmlite'] = None", ""),
+    "after TensorFlow": ("tensorflow", "import tensorflow as tf; tf.ones(3) + 1", ""),
+    "before TensorFlow": ("tensorflow", "", "import tensorflow as tf; tf.ones(3) + 1"),
+    "beside Numba": ("numba", f"import tensorflow; {NUMBA}", NUMBA),
+}
+
+
+@pytest.mark.parametrize("name", PROCESSES)
+@pytest.mark.sample(0.3)
+def test_a_process_of_its_own(name):
+    library, before, after = PROCESSES[name]
+    if library:
+        pytest.importorskip(library)
+    script = SCRIPT.format(before=before, after=after, is_native=bool(library))
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert not run.returncode, run.stderr
