@@ -80,5 +80,6 @@ def test_every_core_is_in_a_family_with_records():
         op.family.rpartition(".")[2] for op in exported().values()
     }
     # The rules of Prod and Cumprod call the cores of `product_derivatives`.
-    assert families - {"factories", "product_derivatives"} == set(FAMILIES)
+    # The records of the batch norms reach those of `standardize`.
+    assert families - {"factories", "product_derivatives", "standardize"} == set(FAMILIES)
     assert all(family.CASES for name, family in FAMILIES.items() if name != "state")

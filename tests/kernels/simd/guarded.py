@@ -8,9 +8,11 @@ import contextlib
 import ctypes
 import functools
 import mmap
+import os
 import threading
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 
@@ -18,6 +20,8 @@ from jgrads._src.arguments import xla_ffi as xla
 from jgrads._src.kernels.simd import compiler, handler, launch
 
 WIDTHS = [n for n in (4, 8, 16) if n <= compiler.host_lanes()]
+DRAWS = int(os.environ.get("NATIVE_DRAWS", 12))
+"""The random shapes that each property test tries."""
 needs_kernels = pytest.mark.skipif(not WIDTHS, reason="native kernels cannot run here")
 
 _libc = ctypes.CDLL(None)
@@ -136,8 +140,12 @@ def in_place_of_xla(width, **options):
         yield
 
 
-def on_any_threads(rng, width, compute):
-    """`compute()`, which has the same bits on one thread and on up to eight."""
+def on_any_threads(rng, width, kernel, *args, **keywords):
+    """The results of `kernel`, which have the same bits on one thread and on up to eight."""
+
+    def compute():
+        return jax.device_get(kernel(*args, **keywords))
+
     with in_place_of_xla(width, at_end=False):
         alone = compute()
     with in_place_of_xla(width, threads=int(rng.integers(2, 9))):

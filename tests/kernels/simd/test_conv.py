@@ -1,7 +1,6 @@
-"""The native convolutions against float64, on random shapes. `NATIVE_DRAWS` sets how many."""
+"""The native convolutions against float64, on random shapes."""
 
 import itertools
-import os
 
 import jax
 import numpy as np
@@ -10,10 +9,16 @@ import pytest
 from jgrads import raw_ops
 from jgrads._src.arguments.window import Window
 from jgrads._src.kernels.simd import conv
-from tests.kernels.simd.guarded import WIDTHS, assert_within, needs_kernels, on_any_threads, spoiled
+from tests.kernels.simd.guarded import (
+    DRAWS,
+    WIDTHS,
+    assert_within,
+    needs_kernels,
+    on_any_threads,
+    spoiled,
+)
 
 pytestmark = needs_kernels
-DRAWS = int(os.environ.get("NATIVE_DRAWS", 12))
 
 
 def exact(x, w, g, window, groups):

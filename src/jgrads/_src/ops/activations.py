@@ -21,6 +21,7 @@ from jgrads._src.arguments.registry import op
 from jgrads._src.autodiff.chain import Factored
 from jgrads._src.autodiff.elementwise import elementwise
 from jgrads._src.autodiff.rules import Differentiable, Unsaved, differentiable
+from jgrads._src.ops import epilogues
 
 Core = Differentiable[..., jax.Array]
 Formula = Callable[[jax.Array], jax.Array]
@@ -45,7 +46,8 @@ def Relu(features: Tensor, name: str | None = None) -> jax.Array:
 
     Kinks: The derivative at 0 is 0.
     """
-    return rectify(*operands(REAL, features=features), ceiling=None)
+    (x,) = operands(REAL, features=features)
+    return epilogues.activated(x, "relu", lambda: rectify(x, ceiling=None))
 
 
 @op
@@ -56,7 +58,8 @@ def Relu6(features: Tensor, name: str | None = None) -> jax.Array:
 
     Kinks: The derivative at 0 and at 6 is 0.
     """
-    return rectify(*operands(REAL, features=features), ceiling=6)
+    (x,) = operands(REAL, features=features)
+    return epilogues.activated(x, "relu6", lambda: rectify(x, ceiling=6))
 
 
 @op

@@ -18,13 +18,15 @@ from jgrads._src.arguments.dtypes import (
     widen,
 )
 from jgrads._src.arguments.registry import op
-from jgrads._src.arguments.shapes import Axes, along
+from jgrads._src.arguments.shapes import along
 from jgrads._src.autodiff.chain import times
 from jgrads._src.autodiff.rules import Unsaved, differentiable, unbroadcast
 from jgrads._src.kernels import batch_norm as kernel
 from jgrads._src.kernels.backend import at_most
 from jgrads._src.kernels.taps import total
 from jgrads._src.ops.affine import centred_products
+from jgrads._src.ops.standardize import has_native_kernel, standardize
+from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
 
@@ -98,39 +100,15 @@ def _train_gradient(
     return total(dx), d_scale, d_offset, None
 
 
-@differentiable
-def standardize(x: Array, *operands: Array, axes: Axes) -> Array:
-    """`_train` for a caller that already has `variance.quick_moments(x, axes)`.
-
-    `operands` are the scale and the offset, with an entry for each mean, those three moments, and
-    epsilon. The gradient of `x` includes the part that goes through the moments, which get none.
-    """
-    kept, (scale, offset, mean, rest, variance, epsilon) = _per_channel(x, operands, axes)
-    return kernel.normalize(x, scale, offset, mean, variance, epsilon, rest, axis=kept)
-
-
-@standardize.gradient
-def _standardize_gradient(
-    g: Array, _y: Unsaved, x: Array, *operands: Array, axes: Axes
-) -> tuple[Any, ...]:
-    kept, (scale, _, mean, rest, variance, epsilon) = _per_channel(x, operands, axes)
-    rest = jax.lax.stop_gradient(rest)
-    dx, d_scale, d_offset = kernel.backward(g, x, scale, mean, variance, epsilon, rest, axis=kept)
-
-    def d_epsilon() -> Array:
-        slopes = -0.5 * scale / (variance + epsilon)
-        return unbroadcast(jax.lax.expand_dims(d_scale * slopes, axes), operands[-1])
-
-    d_scale_and_offset = d_scale.reshape(operands[0].shape), d_offset.reshape(operands[1].shape)
-    return dx, *d_scale_and_offset, None, None, None, d_epsilon
-
-
-def _per_channel(x: Array, operands: tuple[Array, ...], axes: Axes) -> tuple[Axes, list[Array]]:
-    kept = tuple(axis for axis in range(x.ndim) if axis not in axes)
-    shape = [x.shape[axis] for axis in kept]
-    *vectors, epsilon = operands
-    floor = epsilon.reshape(shape) if epsilon.ndim else epsilon
-    return kept, [*(v.reshape(shape) for v in vectors), floor]
+def _by_own_moments(
+    x: Array, scale: Array, offset: Array, epsilon: Array, axis: int
+) -> tuple[Array, ...]:
+    """The result, the mean and the variance."""
+    axes = tuple(i for i in range(x.ndim) if i != axis)
+    if axis != x.ndim - 1 or not has_native_kernel(x, axes):
+        return _train(x, scale, offset, epsilon, axis=axis)[:3]
+    mean, _, variance = own = quick_moments(x, axes)
+    return standardize(x, scale, offset, own, epsilon, axes), mean.ravel(), variance.ravel()
 
 
 @differentiable
@@ -220,7 +198,7 @@ def _batch_norm(
     dtype, (scale, offset, mean, variance) = _vectors(x, axis, optional, **given)
 
     if training:
-        y, *used, _ = _train(x, scale, offset, floor, axis=axis)
+        y, *used = _by_own_moments(x, scale, offset, floor, axis)
         n = kernel.count(x, axis)
         running = [used[0], used[1] * (n / jax.core.max_dim(n - 1, 1))]
         if n == 0:

@@ -12,6 +12,8 @@ from jgrads._src.autodiff.chain import times
 from jgrads._src.autodiff.rules import differentiable
 from jgrads._src.kernels import moments as kernel
 from jgrads._src.kernels.elementary import by_parts
+from jgrads._src.kernels.simd import choice
+from jgrads._src.kernels.simd import moments as simd
 from jgrads._src.kernels.taps import total
 
 Array = jax.Array
@@ -19,8 +21,12 @@ Array = jax.Array
 
 @differentiable
 def _moments(x: Array, *, axes: Axes, quick: bool = False) -> tuple[Array, Array, Array]:
-    x = widen(x)
-    return kernel.moments(x, axes, (kernel.quick_origin if quick else kernel.origin)(x, axes))
+    def on_xla(x: Array, *, axes: Axes) -> tuple[Array, Array, Array]:
+        return kernel.moments(x, axes, (kernel.quick_origin if quick else kernel.origin)(x, axes))
+
+    if choice.is_wanted(x) and simd.suits(x.shape, axes):
+        return choice.either(simd.moments, on_xla, x, axes=axes)
+    return on_xla(widen(x), axes=axes)
 
 
 @_moments.gradient

@@ -11,6 +11,7 @@ from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import FLOAT, INEXACT, REAL, Tensor, operands, widen
 from jgrads._src.arguments.public import alias, public
+from jgrads._src.ops import epilogues
 from jgrads._src.ops.activations import Elu, LeakyRelu, Relu, Relu6, Selu
 from jgrads._src.ops.arithmetic import Mul
 from jgrads._src.ops.bias import BiasAdd
@@ -68,8 +69,13 @@ def silu(features: Tensor, beta: Tensor = 1.0) -> Array:
     checks.broadcast(features=x, beta=slope)
     if jnp.iscomplexobj(x):
         return Mul(x, Sigmoid(Mul(slope.astype(x.dtype), x)))
-    wide = widen(x)
-    return logistic_unit(wide, slope.astype(wide.dtype)).astype(x.dtype)
+
+    def apart() -> Array:
+        wide = widen(x)
+        return logistic_unit(wide, slope.astype(wide.dtype)).astype(x.dtype)
+
+    is_plain = not isinstance(beta, jax.Array) and slope.ndim == 0 and beta == 1
+    return epilogues.activated(x, "silu", apart) if is_plain else apart()
 
 
 swish = alias("nn.swish", silu)

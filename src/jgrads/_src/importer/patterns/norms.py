@@ -1,10 +1,8 @@
 """Moments, and the batch, layer and group norms that are built on them."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -24,7 +22,7 @@ from jgrads._src.importer.patterns.matching import (
     sub,
 )
 from jgrads._src.ops import batch_norm
-from jgrads._src.ops.arithmetic import AddV2, Mul
+from jgrads._src.ops.standardize import or_neutral, standardize
 from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
@@ -134,13 +132,7 @@ def norm(
     if _aligned(mean, x) != shape or _aligned(variance, x) != shape:
         return None
     floor: Any = epsilon if own.drift is None else epsilon + own.drift
-    standardize = functools.partial(batch_norm.standardize, own.samples, axes=own.axes)
-    if all(_aligned(v, x) == shape for v in given):
-        return standardize(*_or_neutral(scale, offset, shape, x.dtype), *own.values, floor)
-    # As in a layer norm, the scale varies among the samples, so it is applied afterwards.
-    y = standardize(*_or_neutral(None, None, shape, x.dtype), *own.values, floor)
-    y = y if scale is None else Mul(y, scale)
-    return y if offset is None else AddV2(y, offset)
+    return standardize(own.samples, scale, offset, own.values, floor, own.axes)
 
 
 @spelled(add(mul(Input("old"), scalar("kept")), mul(Input("new"), scalar("taken"))))
@@ -162,7 +154,7 @@ def _by_given_moments(x: Any, *operands: Any) -> Array | None:
         return None
     flat: list[Any] = [v if v is None else v.ravel() for v in vectors]
     scale, offset, *statistics = flat
-    affine = _or_neutral(scale, offset, (shape[axes[0]],), x.dtype)
+    affine = or_neutral(scale, offset, (shape[axes[0]],), x)
     return batch_norm.normalize(x, *affine, *statistics, epsilon, axis=axes[0])
 
 
@@ -174,11 +166,3 @@ def _fits(v: Any, x: Any) -> bool:
     """Whether `v` broadcasts to the shape of `x`."""
     pairs = zip(_aligned(v, x), x.shape, strict=False)
     return v.ndim <= x.ndim and all(m in (1, n) for m, n in pairs)
-
-
-def _or_neutral(scale: Any, offset: Any, shape: tuple[int, ...], dtype: Any) -> tuple[Any, Any]:
-    dtype = jax.dtypes.canonicalize_dtype(dtype)
-    return (
-        jnp.ones(shape, dtype) if scale is None else scale,
-        jnp.zeros(shape, dtype) if offset is None else offset,
-    )

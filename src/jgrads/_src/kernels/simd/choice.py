@@ -1,24 +1,23 @@
 """Where a native kernel may take the place of XLA's ops. That is decided at lowering.
 
-Until then a call is the primitive `jgrads_either`, which holds the program of XLA's ops. JAX's
-transforms see only that program, so a native kernel needs no rules of its own.
+Until then a call is the primitive `jgrads_either`, which holds both functions. JAX's transforms see
+only the portable one, so a native kernel needs no rules of its own.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.checks import is_symbolic
 from jgrads._src.autodiff.primitives import in_some
-from jgrads._src.jaxprs.walk import Program
 from jgrads._src.kernels.backend import lower_on_cpu
 from jgrads._src.kernels.simd import compiler
 
@@ -56,21 +55,33 @@ def can_run(context: Any) -> bool:
 
 
 def either(
-    native: Callable[..., Any], portable: Callable[..., Any], *xs: Any, **static: Any
+    native: Callable[..., Any],
+    portable: Callable[..., Any],
+    *xs: Any,
+    like: Any = None,
+    **static: Any,
 ) -> Any:
     """`native(*xs, **static)` where it can run, and otherwise `portable`, which gives the same.
 
-    Derivatives and `vmap` are those of `portable`.
+    Derivatives and `vmap` are those of `portable`. If arrays `like` the results are given,
+    `portable` is traced only where it is used.
     """
     if not is_wanted(*xs):
         return portable(*xs, **static)
-    jaxpr, result = jax.make_jaxpr(partial(portable, **static), return_shape=True)(*xs)
-    ys = _either_p.bind(*xs, jaxpr=jaxpr, native=_Native(native, tuple(static.items())))
-    return jax.tree.unflatten(jax.tree.structure(result), ys)
+    functions = {"native": _Bound(native, tuple(static.items()))}
+    functions["portable"] = replace(functions["native"], function=portable)
+    if like is None:
+        program, like = jax.make_jaxpr(partial(portable, **static), return_shape=True)(*xs)
+        types = tuple(program.out_avals)
+    else:
+        types = tuple(jax.typeof(y).update(weak_type=False) for y in jax.tree.leaves(like))
+    return jax.tree.unflatten(jax.tree.structure(like), _either_p.bind(*xs, **functions, out=types))
 
 
 @dataclass(frozen=True, repr=False)
-class _Native:
+class _Bound:
+    """A function with its keywords, whose results come as a list."""
+
     function: Callable[..., Any]
     static: tuple[tuple[str, Any], ...]
 
@@ -81,30 +92,25 @@ class _Native:
         return self.function.__name__
 
 
-def _portable(*xs: Any, jaxpr: Program, native: _Native) -> Arrays:
-    return jaxpr_as_fun(jaxpr)(*xs)
+def _lower(context: Any, *operands: Any, native: _Bound, portable: _Bound, out: Arrays) -> Any:
+    kernel = native if can_run(context) else portable
+    return lower_on_cpu(kernel, multiple_results=True)(context, *operands)
 
 
-def _lower(context: Any, *operands: Any, jaxpr: Program, native: _Native) -> Any:
-    if can_run(context):
-        return lower_on_cpu(native, multiple_results=True)(context, *operands)
-    return mlir.lower_fun(jaxpr_as_fun(jaxpr))(context, *operands)
-
-
-def _jvp(xs: Arrays, tangents: Arrays, *, jaxpr: Program, native: _Native) -> tuple[Any, Any]:
+def _jvp(xs: Arrays, tangents: Arrays, *, portable: _Bound, **_: Any) -> tuple[Any, Any]:
     moved = [not isinstance(t, ad.Zero) for t in tangents]
     point, direction = (list(compress(v, moved)) for v in (xs, tangents))
-    return jax.jvp(in_some(jaxpr_as_fun(jaxpr), xs, moved), (point,), (direction,))
+    return jax.jvp(in_some(portable, xs, moved), (point,), (direction,))
 
 
-def _batch(xs: Arrays, dims: Arrays, *, jaxpr: Program, native: _Native) -> tuple[Any, Any]:
-    return jax.vmap(jaxpr_as_fun(jaxpr), tuple(dims))(*xs), [0] * len(jaxpr.out_avals)
+def _batch(xs: Arrays, dims: Arrays, *, portable: _Bound, out: Arrays, **_: Any) -> tuple[Any, Any]:
+    return jax.vmap(portable, tuple(dims))(*xs), [0] * len(out)
 
 
 _either_p = Primitive("jgrads_either")
 _either_p.multiple_results = True
-_either_p.def_impl(_portable)
-_either_p.def_abstract_eval(lambda *xs, jaxpr, native: jaxpr.out_avals)
+_either_p.def_impl(lambda *xs, portable, **_: portable(*xs))
+_either_p.def_abstract_eval(lambda *xs, out, **_: out)
 mlir.register_lowering(_either_p, _lower)
 ad.primitive_jvps[_either_p] = _jvp
 batching.primitive_batchers[_either_p] = _batch

@@ -80,7 +80,7 @@ class _Panel(NamedTuple):
     """Its first column in the group."""
     column: Value
     """Its first channel in the target."""
-    count: Value
+    left: Value
     """The columns from `start` to the end of the group."""
     rows: Pointer
     """Its rows in scratch memory, padded to whole vectors."""
@@ -160,7 +160,7 @@ def _pack(panel: _Panel, p: Sizes[Value], w: Pointer, kind: Kind, vectors: int) 
                 source = select(p.transposed.equals(0), row, rows - 1 - row)
                 start = w + source * p.groups * p.width + panel.column
                 for v in range(vectors):
-                    panel.rows[(row * vectors + v) * n] = start.load(v * n, panel.count - v * n)
+                    panel.rows[(row * vectors + v) * n] = start.load(v * n, panel.left - v * n)
                     start.prefetch(8 * p.groups * p.width + v * n)
             continue
         for tap in loop(0, p.taps):
@@ -168,7 +168,7 @@ def _pack(panel: _Panel, p: Sizes[Value], w: Pointer, kind: Kind, vectors: int) 
                 first = (p.taps - 1 - tap) * p.width + panel.start + column
                 source_rows = w + (first * p.groups + panel.group) * p.depth
                 for k in loop(0, p.depth, n):
-                    counts = (select(column + i < panel.count, p.depth - k, 0) for i in range(n))
+                    counts = (select(column + i < panel.left, p.depth - k, 0) for i in range(n))
                     square = [
                         source_rows.load(i * p.groups * p.depth + k, count)
                         for i, count in enumerate(counts)
@@ -214,7 +214,7 @@ def convolve(
                     ]
                     for source, own in zip(sources, sums, strict=True):
                         if kind == "depthwise":
-                            factor = source.load(distance, panel.count)
+                            factor = source.load(distance, panel.left)
                         else:
                             factor = splat(source[distance + k])
                         for weight, sum in zip(weights, own, strict=True):
@@ -222,7 +222,7 @@ def convolve(
             for pixel, own in zip(pixels, sums, strict=True):
                 target = y + (pixel[1] + panel.column)
                 for v, sum in enumerate(own):
-                    target.store(v * n, sum.value, panel.count - v * n)
+                    target.store(v * n, sum.value, panel.left - v * n)
 
     for task in job.tasks():
         band = task // p.shares
@@ -269,9 +269,9 @@ def _depthwise_sums(block: _Block, room: _Room, panel: _Panel, x: Pointer, g: Po
             taps = [room.taps + 2 * (first + j) for j in range(height)]
             sources, sums = [x + tap[0] for tap in taps], [Var(splat(0.0)) for _ in taps]
             for i in loop(0, block.pixels):
-                at, factor = room.pixels[2 * i], g.load(room.pixels[2 * i + 1], panel.count)
+                at, factor = room.pixels[2 * i], g.load(room.pixels[2 * i + 1], panel.left)
                 for source, sum in zip(sources, sums, strict=True):
-                    sum.value = fma(source.load(at, panel.count), factor, sum.value)
+                    sum.value = fma(source.load(at, panel.left), factor, sum.value)
             for tap, sum in zip(taps, sums, strict=True):
                 panel.rows[tap[1] * lanes()] = panel.rows.load(tap[1] * lanes()) + sum.value
             done.value = first + height
@@ -310,7 +310,7 @@ def filter_gradient(
                     for i in loop(0, block.pixels):
                         source = g + (room.pixels[2 * i + 1] + panel.column)
                         for v in range(vectors):
-                            vector = source.load(v * n, panel.count - v * n)
+                            vector = source.load(v * n, panel.left - v * n)
                             room.cotangent[(i * vectors + v) * n] = vector
                     _dense_sums(block, ahead, room, panel.rows, x + panel.group * p.depth, vectors)
         place = others + (own - 1) * rows * outputs
@@ -319,7 +319,7 @@ def filter_gradient(
             for row in loop(0, rows):
                 for v in range(vectors):
                     vector = panel.rows.load((row * vectors + v) * n)
-                    target.store(row * outputs + panel.column + v * n, vector, panel.count - v * n)
+                    target.store(row * outputs + panel.column + v * n, vector, panel.left - v * n)
 
     for task in job.tasks():
         first, last = share(task, p.adders, rows * outputs)

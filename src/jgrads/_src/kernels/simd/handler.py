@@ -12,7 +12,8 @@ import ctypes
 import mmap
 from collections.abc import Callable, Iterator
 from ctypes import Structure, c_int64, c_void_p
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from jgrads._src.arguments import xla_ffi as xla
 from jgrads._src.kernels.simd import language
@@ -38,7 +39,7 @@ from jgrads._src.kernels.simd.language import (
 with contextlib.suppress(ImportError):
     from llvmlite import ir
 
-MOST_BUFFERS, MOST_PHASES, MOST_SIZES = 12, 4, 24
+MOST_BUFFERS, MOST_PHASES, MOST_SIZES = 16, 4, 16
 _LINE, _HUGE_PAGE = 64, 2**21
 
 
@@ -101,7 +102,8 @@ class Job:
             self._task.value = _add(_field(self._shared, _Shared.claimed), 1)
 
 
-class Kernel(NamedTuple):
+@dataclass(frozen=True)
+class Kernel:
     """All that decides a kernel's code, which knows no shapes."""
 
     body: Callable[..., None]

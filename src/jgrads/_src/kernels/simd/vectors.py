@@ -1,9 +1,27 @@
 """Steps that several kernels share, written in `language`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from jgrads._src.kernels.simd.language import Value, fma, greatest, lanes, select, shuffle
+from jgrads._src.kernels.simd.language import (
+    Value,
+    fma,
+    greatest,
+    intrinsic,
+    lanes,
+    loop,
+    select,
+    shuffle,
+)
+
+AHEAD = 512
+"""How many floats ahead a pass through memory prefetches."""
+
+
+def along(length: Value) -> Iterator[tuple[Value, Value]]:
+    """Loops over the vectors of a row. Gives each one's start, and the elements from there on."""
+    for start in loop(0, length, lanes()):
+        yield start, length - start
 
 
 def share(index: Value, count: Value, total: Value) -> tuple[Value, Value]:
@@ -53,3 +71,7 @@ def decay(x: Value) -> Value:
         series = fma(series, r, 1 / math.factorial(power))
     power_of_two = (shifted.bits_as("int32") << 23).bits_as("float")
     return select(x < _SMALLEST_EXPONENT, 0.0, series * power_of_two)
+
+
+def is_finite(x: Value) -> Value:
+    return intrinsic("fabs", x) < math.inf
