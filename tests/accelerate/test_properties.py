@@ -69,7 +69,8 @@ def test_the_draws_reach_every_kind_of_kernel():
     kinds = ("depthwise", "products", "folded", "long rows", "canonical")
     kernels = {f"{kind} {part}" for kind in kinds for part in parts}
     kernels -= {"long rows forward", "long rows input gradient"}  # these need larger draws
-    assert {line.rpartition(": ")[2] for line in lines} == {*kernels, "left as it is"}
+    others = "padded first", "left as it is"
+    assert {line.rpartition(": ")[2] for line in lines} == {*kernels, *others}
 
 
 @pytest.mark.sample(0.075)
