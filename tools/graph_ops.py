@@ -6,6 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from jgrads._src.arguments.registry import OPS, exported
+from jgrads._src.importer.preparing.tables import LOOKUPS, TABLES
 from jgrads._src.importer.support import is_supported
 from tests.api.raw.cases import CASES
 from tests.api.raw.unsupported import UNSUPPORTED
@@ -31,7 +32,7 @@ that decide the shape are constants, and otherwise raise a `TypeError`. Non-maxi
 DIFFERENCES = """\
 | Ops | jgrads | TensorFlow |
 |---|---|---|
-| Random ops | The same distributions, from JAX's Threefry. `alg` changes nothing, nor do the attributes `seed` and `seed2`, except that they fix a fractional pool's grid. Stateless ops still depend on their seed alone | Philox by default |
+| Random ops | The same distributions, from JAX's Threefry. `alg` changes nothing, and ops that were given one `seed` draw alike, from the module's `rngs`. A seed fixes a fractional pool's grid. Stateless ops still depend on their seed alone | Philox by default |
 | `RandomUniformInt` and its stateless forms | With x64 off, 64-bit bounds are clipped to 32 bits | 64 bits |
 | `Bitcast` | With x64 off, a traced 64-bit value can change only its sign | Any change |
 | `StatelessParameterizedTruncatedNormal` | The gradient in `means` and `stddevs` holds the bounds fixed | It is taken as if the bounds moved too |
@@ -39,7 +40,7 @@ DIFFERENCES = """\
 | `FusedPadConv2D` | Each image of a batch gets its own result | On CPU, a small batch can get the first image's result for every image |
 """  # noqa: E501
 TITLES = {
-    "": "Constants, shapes, functions, control flow, variables and lists",
+    "": "Constants, shapes, functions, control flow, variables, lists and tables of numbers",
     "elementwise": "Tests, remainders and bits",
     "creation": "Making tensors",
     "updates": "Updating rows",
@@ -79,7 +80,7 @@ def module_of(op):
 def further():
     """The supported ops that are not raw ops, by kind."""
     groups = {}
-    for op in {*filter(is_supported, dir(tf.raw_ops)), *OPS} - exported().keys():
+    for op in {*filter(is_supported, dir(tf.raw_ops)), *OPS, *TABLES, *LOOKUPS} - exported().keys():
         groups.setdefault(TITLES[module_of(op)], []).append(op)
     return {title: groups[title] for title in TITLES.values() if title in groups}
 

@@ -83,3 +83,7 @@ def v1_graph(build):
     finally:
         v1.enable_control_flow_v2()
     return graph
+
+
+def jitted(model, *inputs):
+    return nnx.jit(lambda model, *inputs: model(*inputs))(model, *inputs)

@@ -213,8 +213,8 @@ def test_an_unbuilt_model():
 
 
 def test_a_text_layer_is_refused_by_name():
-    layer = keras.layers.IntegerLookup(vocabulary=[3, 4])
-    with pytest.raises(ValueError, match=r"'LookupTableFindV2', as in node .*lookup tables"):
+    layer = keras.layers.Hashing(4)
+    with pytest.raises(ValueError, match=r"'AsString', as in node .*JAX has no strings"):
         from_tensorflow(keras.Sequential([keras.Input((2,), dtype="int64"), layer]))
 
 

@@ -377,8 +377,10 @@ def test_an_overridden_gradient_is_not_fused_away():
         with tf.compat.v1.get_default_graph().gradient_override_map({"Erfc": "Identity"}):
             return tf.nn.gelu(x)
 
-    with pytest.raises(LookupError, match="custom gradient 'Identity'"):
-        our_results(imported(f, xs := draw(VECTOR)), xs)
+    (x,) = xs = draw(VECTOR)
+    model = imported(f, xs)
+    slope = jax.grad(lambda x: model(x).sum())(jnp.asarray(x))
+    assert_close(slope, (jax.scipy.special.erfc(-x / 2**0.5) - x / 2**0.5) / 2)
 
 
 def saved(f, folder, keeps_gradients):

@@ -8,6 +8,7 @@ import sys
 import tracemalloc
 import zipfile
 
+import h5py
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -81,6 +82,9 @@ def test_a_damaged_part(folder, name, change, cause):
     [
         (b"\x89HDF\r\n\x1a\n", "HDF5.*keras.models.load_model"),
         (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b'{"format": "graph-model", "generatedBy": "2.4"}', "TensorFlow.js"),
+        (b'\n{\n  "modelTopology": {"class_name": "Sequential"}}', "TensorFlow.js"),
+        (b'{"class_name": "Sequential"}', "architecture in JSON"),
         (b"\x08\x07\x12\x07pytorch", "ONNX"),
         (b"\x1f\x8b\x08", "gzip archive"),
         (b"\n\n<!DOCTYPE html>", "web page"),
@@ -104,6 +108,22 @@ def test_archives(tmp_path, first, cause):
     with zipfile.ZipFile(tmp_path / "model", "w") as archive:
         archive.writestr(first, "{}")
     refused(tmp_path / "model", cause)
+
+
+@pytest.mark.parametrize(
+    ("attrs", "cause"), [({}, "weights only"), ({"model_config": "{}"}, "load_model")]
+)
+def test_hdf5_files(tmp_path, attrs, cause):
+    with h5py.File(tmp_path / "model.h5", "w") as file:
+        file.attrs.update(attrs)
+    refused(tmp_path / "model.h5", cause)
+
+
+def test_folders_of_other_formats(tmp_path):
+    (tmp_path / "a.tflite").write_bytes(b"\x1c\0\0\0TFL3")
+    refused(tmp_path, "TensorFlow Lite", tmp_path / "a.tflite")
+    (tmp_path / "group1-shard2of3.bin").write_bytes(bytes(range(256)))
+    refused(tmp_path / "group1-shard2of3.bin", "TensorFlow.js")
 
 
 def test_paths_that_are_not_a_model(folder, tmp_path):

@@ -5,6 +5,7 @@ from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2, trackab
 from tensorflow.python.training import checkpoint_state_pb2
 from tf_keras.protobuf import saved_metadata_pb2
 
+from jgrads._src.importer.files.field_names import UNREAD
 from jgrads._src.importer.files.schema import MESSAGES, message_class
 
 ROOTS = [
@@ -25,6 +26,11 @@ def test_every_field_is_tensorflows():
         ours, theirs = pending.pop()
         if (ours.name, theirs.full_name) not in seen:
             seen.add((ours.name, theirs.full_name))
+            if ours.name in UNREAD:
+                assert {*theirs.fields_by_name} <= {
+                    *ours.fields_by_name,
+                    *UNREAD[ours.name].split(),
+                }
             for field in ours.fields:
                 other = theirs.fields_by_name[field.name]
                 kind = other.TYPE_INT32 if field.name == "endianness" else other.type

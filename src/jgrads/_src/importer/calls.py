@@ -73,10 +73,22 @@ def arguments(function: Callable[..., Any], node: Node, inputs: list[Any]) -> di
     return {k: v for k, v in attributes.items() if k in taken and k != "name"} | bound
 
 
+def attribute_names(function: Callable[..., Any]) -> set[str]:
+    """The attributes that `arguments` passes on."""
+    taken = parameters(function)
+    return {*taken, *(old for old, new in _RENAMED.items() if new in taken)}
+
+
 def takes_key(function: Callable[..., Any]) -> bool:
     """Whether `function` is random. Stateless random ops have an input named `key` instead."""
     key = parameters(function).get("key")
     return key is not None and key.kind is key.KEYWORD_ONLY
+
+
+def is_random(op: str) -> bool:
+    """Whether `op` draws at random, from a fresh key or from a seed that is its input."""
+    function = function_of(op)
+    return function is not None and (takes_key(function) or OPS[op].family.endswith(".stateless"))
 
 
 def output_fields(op: str) -> tuple[str, ...]:

@@ -2,17 +2,20 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from jgrads._src.importer import calls, support
+from jgrads._src.importer.attributes import check_attributes
 from jgrads._src.importer.model import VARIABLES, Function, Graph, Node, Ref
 from jgrads._src.importer.patterns.rewriting import fused, unfused
 from jgrads._src.importer.preparing import inlining, noise, pruning
 from jgrads._src.importer.preparing.frames import without_frames
 from jgrads._src.importer.preparing.order import functions_named
+from jgrads._src.importer.preparing.sizes import with_plain_sizes
+from jgrads._src.importer.preparing.tables import with_tables
 
 SEED = re.compile(r"(.*/)?(seed_generator_state|StateVar)(_\d+)?")
 """The variables of Keras 3's seeds and of a `tf.random.Generator`, drawn afresh for each call."""
@@ -48,17 +51,22 @@ class Program:
         functions = {k: noise.without_idle_dropout(f) for k, f in self.functions.items()}
         return Program(noise.without_idle_dropout(self.main), functions)
 
-    def unsupported(self, supplied: Collection[str] = ()) -> list[Node]:
+    def unsupported(self, supplied: Collection[str] = ()) -> support.Obstacles:
         """The nodes that cannot run. One in a custom gradient matters only when that is taken."""
-        functions = [self.main]
-        seen: set[str] = set()
-        for function in functions:
-            for node in function.nodes.values():
+
+        def within(nodes: Iterable[Node]) -> list[Node]:
+            found, seen = list(nodes), set[str]()
+            for node in found:
                 names = set() if node.op == "_CustomGradient" else set(functions_named(node))
-                functions.extend(self.functions[k] for k in sorted(names - seen))
+                found.extend(
+                    n for k in sorted(names - seen) for n in self.functions[k].nodes.values()
+                )
                 seen |= names
-        nodes = (node for function in functions for node in function.nodes.values())
-        return [n for n in nodes if n.op not in supplied and not support.is_supported(n.op)]
+            return [n for n in found if n.op not in supplied and not support.is_supported(n.op)]
+
+        nodes = within(self.main.nodes.values())
+        feeds = support.tensors_to_feed(self.main, lambda n: bool(within([n]))) if nodes else []
+        return support.Obstacles(nodes, feeds)
 
 
 def _takes_key(op: str) -> bool:
@@ -93,6 +101,7 @@ def prepare(
     supplied: Collection[str] = (),
 ) -> Program:
     """The program from `feeds` to `fetches` in an `expanded` graph. It also runs `updates`."""
+    graph = with_tables(graph, supplied)
     library = dict(graph.functions)
     functions: dict[str, Function] = {}
     ops: dict[str, set[str]] = {}
@@ -116,12 +125,15 @@ def prepare(
     def body(function: Function, nodes: Mapping[str, Node]) -> Function:
         ends = {f":{i}": Node(f":{i}", "_Argument", (r,)) for i, r in enumerate(function.results)}
         results = tuple(map(Ref, ends))
-        nodes = pruning.trimmed({**nodes, **ends})
+        nodes = pruning.trimmed({**with_plain_sizes(nodes, supplied), **ends})
         nodes = pruning.reachable(function._replace(nodes=nodes, results=results))
         nodes = without_frames(nodes, library)
         if inside := [ends[name].inputs[0].node for name in ends if name not in nodes]:
             raise ValueError(f"node {inside[0]!r} is inside a loop, so it cannot be an output")
         nodes = pruning.pruned(nodes, results, ops_in, can_run)
+        for node in nodes.values():
+            if node.op not in supplied:
+                check_attributes(node)
         nodes = {
             k: n if support.is_supported(n.op) else _without_functions(n) for k, n in nodes.items()
         }

@@ -1,12 +1,9 @@
 """What a branch or a loop may change beside the values that it returns."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-
-from jgrads._src.staging.values import Value
 
 FITS = ":fits"
 """The entry of the store that says whether each `x[i : i + size]` of a loop has been whole.
@@ -23,8 +20,6 @@ class Scope:
     can_unroll: bool = False
     """Whether this is the trace of a loop that is unrolled if it cannot be a `scan`."""
 
-    DEFAULTS: ClassVar[Mapping[str, Value]] = {FITS: np.True_}
-    """The value of each entry that the store gets only once something uses it."""
-
     def stored(self, key: str) -> Any:
-        return self.store[key] if key in self.store else self.DEFAULTS[key]
+        """An entry of the store, or the first value of one that it gets only once it is used."""
+        return self.store.get(key, np.True_) if key == FITS else self.store[key]

@@ -1,6 +1,6 @@
 """Random ops that draw from a fresh `key`. They keep TensorFlow's distributions, not its stream.
 
-`seed` and `seed2` change nothing, except in the fractional pools.
+Only the fractional pools read `seed` and `seed2`. The importer gives ops of one seed the same key.
 """
 
 from collections.abc import Callable, Sequence

@@ -5,6 +5,7 @@ from typing import Any
 
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.schema import Message, as_dict, message_class
+from jgrads._src.importer.files.seeds import with_chosen_seeds
 from jgrads._src.importer.files.tensors import Allowance, array_of, dtype_of, shape_of
 from jgrads._src.importer.model import CustomGradient, Function, FunctionName, Graph, Node, Ref
 
@@ -69,7 +70,7 @@ class _Decoder:
         for node in map(self.node, messages):
             if nodes.setdefault(node.name, node) is not node:
                 raise ValueError(f"two nodes have the name {node.name!r}")
-        return nodes
+        return with_chosen_seeds(nodes)
 
     def function(self, message: Message) -> Function:
         signature, returned = message.signature, as_dict(message.ret)

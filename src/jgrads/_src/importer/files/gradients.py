@@ -1,30 +1,13 @@
 """Joins the custom gradients that a SavedModel kept to their `IdentityN` nodes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from jgrads._src.importer.files.decoding import ref_of
 from jgrads._src.importer.files.objects import Objects, Trace
 from jgrads._src.importer.files.schema import Message
 from jgrads._src.importer.files.structures import Slot, leaves
-from jgrads._src.importer.files.wiring import callee
-from jgrads._src.importer.model import CustomGradient, FunctionName, Node, Ref
-
-
-def _called(node: Node) -> Iterator[tuple[str, tuple[Ref, ...]]]:
-    """Each function that a node may run, with its arguments."""
-    yield callee(node), node.inputs
-    branches = node.attrs.get("branches")
-    for function in (node.attrs.get("body"), node.attrs.get("cond")):
-        if isinstance(function, FunctionName):
-            yield function.name, node.inputs
-    for function in (
-        *(branches if isinstance(branches, list) else ()),
-        node.attrs.get("then_branch"),
-        node.attrs.get("else_branch"),
-    ):
-        if isinstance(function, FunctionName):
-            yield function.name, node.inputs[1:]
+from jgrads._src.importer.files.wiring import called
+from jgrads._src.importer.model import CustomGradient, Ref
 
 
 class _Captures:
@@ -43,7 +26,7 @@ class _Captures:
         self.passed: dict[tuple[str, str], dict[str, dict[Ref, str]]] = defaultdict(dict)
         for name, function in functions.items():
             for node in function.nodes.values():
-                for inner, inputs in _called(node):
+                for inner, inputs in called(node):
                     parameters = functions[inner].parameters if inner in functions else ()
                     self.objects.spend(len(parameters))
                     # A loop may also start a variable from the tensor. Its captures come last.

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from jgrads._src.importer.files import formats
 from jgrads._src.importer.files.bundle import OBJECT_GRAPH, Bundle
 from jgrads._src.importer.files.opening import head_of, naming, parse_text
 from jgrads._src.importer.files.table import MAGIC
@@ -74,8 +75,8 @@ def _of_checkpoint(folder: Path, stem: str) -> tuple[Path, Path]:
 
 
 def index_beside(graph: Path) -> Path:
-    """The index of a `.meta` file: its own, or else that of a numbered step of the same run."""
-    folder, stem = graph.parent, graph.name.removesuffix(".meta")
+    """The index of a meta graph: its own, or else that of a numbered step of the same run."""
+    folder, stem = graph.parent, re.sub(r"\.(meta|pb|pbtxt)$", "", graph.name)
     stems = _stems(folder, ".index")
     if stem not in stems:
         for name in os.listdir(folder):
@@ -99,7 +100,9 @@ def _in_folder(folder: Path) -> tuple[Path, Path | None]:
     if len(graphs) == 1:
         return folder / graphs[0], None
     inner = [n for n in _ending(folder, "") if os.path.exists(folder / n / _SAVED_MODELS[0])]
-    others = graphs + inner + _ending(folder, ".keras", ".h5", ".hdf5")
+    others = graphs + inner + _ending(folder, *formats.SUFFIXES)
+    if len(others) == 1 and not inner:
+        return folder / others[0], None  # reading it will name its format
     with naming(folder):
         if (folder / "saved_model.cpb").exists():
             raise ValueError("its graph is in chunks, which is not supported. Pass the live model")

@@ -10,25 +10,15 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from jgrads._src.importer.files import limits
+from jgrads._src.importer.files.field_names import check_field_names
+from jgrads._src.importer.files.formats import refuse_other_formats
 from jgrads._src.importer.files.schema import Message, message_class
+from jgrads._src.importer.files.table import Cursor
 
 _HEAD_BYTES = 2**16
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|#.*""")
 _ESCAPES = re.compile(r"(?:\\.[^\\]*+){1,4096}")
-_BY_KERAS = "Load it with `keras.models.load_model`, and pass the model"
-_OTHER_FORMATS = {
-    rb"\x89HDF": f"it is an HDF5 file. {_BY_KERAS}",
-    rb"PK\x03\x04.{26}(metadata|config)\.json": f"it is a .keras file. {_BY_KERAS}",
-    rb"PK\x03\x04": "it is a zip archive. If it holds a model, unpack it and pass the folder",
-    rb"\x1f\x8b|.{257}ustar": "it is a tar or gzip archive. Unpack it and pass the folder",
-    rb".{4}TFL3": "it is a TensorFlow Lite model. Pass the model that it was converted from",
-    rb"\x08[\x02-\x20][\x12\x1a\x28\x3a]": (
-        "it is an ONNX model. Pass the TensorFlow model that it was converted from"
-    ),
-    rb"(?i)\s*<(!doctype|html)": "it is a web page, not the file that the page shows",
-    rb"\xff\xfe|\xfe\xff": "it is text in UTF-16. Save it as UTF-8",
-}
 
 
 @contextlib.contextmanager
@@ -96,7 +86,31 @@ def parse_text(path: Path, name: str) -> Message:
     if re.search(r"^.{1000}", structure, re.MULTILINE):
         text = re.sub(f"({_STRING_OR_COMMENT.pattern}|[:,{{}}])", r"\1\n", text)
     text = _STRING_OR_COMMENT.sub(_divided, text)
-    return text_format.Parse(text, message_class(name)(), allow_unknown_field=True)
+    # TensorFlow merges a checkpoint's state, so there the last of a repeated line counts.
+    parse = text_format.Merge if name == "CheckpointState" else text_format.Parse
+    message = parse(text, message_class(name)(), allow_unknown_field=True)
+    if message.ListFields():
+        check_field_names(structure, message.DESCRIPTOR)
+    return message
+
+
+def _is_meta_graph(head: bytes) -> bool:
+    """Whether a binary file starts with a MetaGraphDef's information, and not with a node.
+
+    Both start with a text. A node goes on with the name of its op, and the information with a list
+    of ops, with later fields, or with nothing.
+    """
+    if head[0] != 0x0A:
+        return head[0] == 0x12
+    cursor = Cursor(head, 1)
+    end = cursor.varint() + cursor.position
+    if head.startswith(b"\x0a", cursor.position):
+        cursor.take(1)
+        cursor.position = cursor.varint() + cursor.position
+    rest = head[cursor.position :]
+    if cursor.position == end:
+        return rest.startswith(b"\x12")
+    return bool(re.match(rb"\x12(\x00|[\x80-\xff]*[\x01-\x7f]\x0a)|[\x22\x2a\x32\x38\x42]", rest))
 
 
 def is_text(path: Path) -> bool:
@@ -106,9 +120,7 @@ def is_text(path: Path) -> bool:
 def parse_model(path: Path) -> Message:
     """A SavedModel, MetaGraphDef or GraphDef. Files are often misnamed, so the content decides."""
     head = head_of(path)
-    for pattern, cause in _OTHER_FORMATS.items():
-        if re.match(pattern, head, re.DOTALL):
-            raise ValueError(cause)
+    refuse_other_formats(path, head)
     if is_text(path):
         fields = {b"meta_graphs": "SavedModel", b"meta_info_def": "MetaGraphDef"}
         fields[b"graph_def"] = "MetaGraphDef"
@@ -117,5 +129,5 @@ def parse_model(path: Path) -> Message:
     if head[0] == 0x08 or (head[0] == 0x12 and path.stem == "saved_model"):
         name = "SavedModel"  # 0x08 starts its version, a field that the others lack.
     else:
-        name = "MetaGraphDef" if path.name.endswith(".meta") else "GraphDef"
+        name = "MetaGraphDef" if _is_meta_graph(head) else "GraphDef"
     return message_class(name).FromString(contents(path, limits.MAX_MESSAGE_BYTES, "a graph"))

@@ -14,6 +14,7 @@ from jgrads._src.importer.files.objects import Objects
 from jgrads._src.importer.files.opening import naming, parse_model
 from jgrads._src.importer.files.restoring import restored
 from jgrads._src.importer.files.schema import Message, as_dict
+from jgrads._src.importer.files.tables import restore_tables
 from jgrads._src.importer.files.tensors import dtype_of, shape_of
 from jgrads._src.importer.files.variables import collection, numeric_variables, stored_variables
 from jgrads._src.importer.model import Graph, Ref, Signature, Spec, StoredModel
@@ -103,6 +104,7 @@ def _restore(model: StoredModel, meta: Message, index: Path) -> None:
             model.variables = objects.describe(model.variables, keys, pairs)
     describe_layers(model, objects)
     with naming(file):
+        restore_tables(graph, ref_of(meta.saver_def.restore_op_name).node, index)
         attach_gradients(objects, meta.graph_def.library.registered_gradients)
         model.penalties = add_calls(objects, model.signatures, penalty_functions(objects))
 

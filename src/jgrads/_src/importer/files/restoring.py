@@ -1,6 +1,6 @@
 """Finds what a graph's saver restores into each variable, by following its nodes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -59,21 +59,32 @@ def _source(nodes: Mapping[str, Node], value: Ref) -> Source | None:
     return Source(key, _extents(part)) if key else None
 
 
-def restored(graph: Graph, restore_op: str) -> Iterator[tuple[str, Source]]:
-    """Each variable's node with its source. TF2's saver does its work inside functions."""
-    handles = {name: name for name, node in graph.nodes.items() if node.op in VARIABLES}
-    pending = [(graph.nodes, _ancestors(graph.nodes, restore_op), handles)]
+def assigned(
+    graph: Graph, restore_op: str, resources: Iterable[str], ops: Container[str]
+) -> Iterator[tuple[str, list[Source]]]:
+    """Each of the nodes `resources` that the saver writes to with one of `ops`, and what it writes.
+
+    TF2's saver does its work inside functions.
+    """
+    pending = [(graph.nodes, _ancestors(graph.nodes, restore_op), {k: k for k in resources})]
     entered = set()
     while pending:
         nodes, run, handles = pending.pop()
         for node in run:
-            if node.op in ("Assign", "AssignVariableOp") and len(node.inputs) == 2:
-                variable = handles.get(origin(nodes, node.inputs[0]).node)
-                if variable and (source := _source(nodes, node.inputs[1])):
-                    yield variable, source
+            if node.op in ops and node.inputs:
+                if resource := handles.get(origin(nodes, node.inputs[0]).node):
+                    sources = (_source(nodes, ref) for ref in node.inputs[1:])
+                    yield resource, list(filter(None, sources))
             elif (name := callee(node)) in graph.functions and name not in entered:
                 entered.add(name)
                 function = graph.functions[name]
                 passed = zip(function.parameters, node.inputs, strict=False)
                 inner = {p: handles[ref.node] for p, ref in passed if ref.node in handles}
                 pending.append((function.nodes, list(function.nodes.values()), inner))
+
+
+def restored(graph: Graph, restore_op: str) -> Iterator[tuple[str, Source]]:
+    """Each variable's node with its source."""
+    variables = [name for name, node in graph.nodes.items() if node.op in VARIABLES]
+    found = assigned(graph, restore_op, variables, ("Assign", "AssignVariableOp"))
+    return ((name, sources[0]) for name, sources in found if len(sources) == 1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.schema import DATA_TYPES, REFERENCE, Message
@@ -21,6 +22,8 @@ def _named(name: str) -> DType:
 
 _DTYPES = {number: _named(name.lower()) for number, name in enumerate(DATA_TYPES)}
 _DTYPES |= {number + REFERENCE: dtype for number, dtype in _DTYPES.items()}
+
+_VERSION_FIELD = 3
 
 # The field that lists a dtype's values, and the dtype of its items. Small integers use `int_val`.
 _LISTS = {
@@ -99,6 +102,15 @@ def _listed(tensor: Message, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
+def _refuse_stray_values(tensor: Message, dtype: np.dtype) -> None:
+    """A tensor with no values is all zeros, unless they are in a field that is not read."""
+    stray = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_val")]
+    unknown: Message = UnknownFieldSet(tensor)
+    stray += [f"number {f.field_number}" for f in unknown if f.field_number != _VERSION_FIELD]
+    if stray:
+        raise ValueError(f"a {dtype} constant has its values in the wrong field, {stray[0]}")
+
+
 def _packed_strings(content: bytes, count: int) -> np.ndarray:
     cursor = Cursor(content)
     lengths = [cursor.varint() for _ in range(count)]
@@ -119,6 +131,8 @@ def array_of(tensor: Message, allowance: Allowance) -> np.ndarray | None:
             raise ValueError(f"a {dtype} constant of shape {shape} holds {len(content):,} bytes")
         return np.frombuffer(content, dtype).reshape(shape)
     values = _listed(tensor, dtype)
+    if count and not len(values):
+        _refuse_stray_values(tensor, dtype)
     if len(values) >= count:
         return values[:count].reshape(shape)
     allowance.claim(count * dtype.itemsize, padded=len(values) > 1)

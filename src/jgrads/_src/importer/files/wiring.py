@@ -1,6 +1,6 @@
 """Small questions about how a graph's nodes are joined. Any node may be malformed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from jgrads._src.importer.model import FunctionName, Node, Ref
 
@@ -13,6 +13,22 @@ def callee(node: Node) -> str:
     function = node.attrs.get("f")
     is_call = node.op in ("PartitionedCall", "StatefulPartitionedCall")
     return function.name if is_call and isinstance(function, FunctionName) else node.op
+
+
+def called(node: Node) -> Iterator[tuple[str, tuple[Ref, ...]]]:
+    """Each function that a node may run, with its arguments."""
+    yield callee(node), node.inputs
+    branches = node.attrs.get("branches")
+    for function in (node.attrs.get("body"), node.attrs.get("cond")):
+        if isinstance(function, FunctionName):
+            yield function.name, node.inputs
+    for function in (
+        *(branches if isinstance(branches, list) else ()),
+        node.attrs.get("then_branch"),
+        node.attrs.get("else_branch"),
+    ):
+        if isinstance(function, FunctionName):
+            yield function.name, node.inputs[1:]
 
 
 def origin(nodes: Mapping[str, Node], ref: Ref, through: tuple[str, ...] = ("Identity",)) -> Ref:

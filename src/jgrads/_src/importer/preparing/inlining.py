@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from jgrads._src.importer.model import Function, FunctionName, Node, Ref
+from jgrads._src.importer.model import Function, Node, Ref
+from jgrads._src.importer.preparing.gradients import with_gradient
 from jgrads._src.importer.preparing.order import functions_named
 
 MOST_NESTING = 50
@@ -62,7 +63,7 @@ def inlined(nodes: Mapping[str, Node], library: Library) -> dict[str, Node]:
 
     def add(node: Node) -> None:
         if (name := _callee(node, library)) is None:
-            result[node.name] = _with_gradient(node)
+            result[node.name] = with_gradient(node, library)
             return
         function = function_named(name, library, node.name)
         if len(node.inputs) != len(function.parameters):
@@ -81,7 +82,7 @@ def inlined(nodes: Mapping[str, Node], library: Library) -> dict[str, Node]:
         for parameter, given in zip(function.parameters, node.inputs, strict=True):
             add(Node(names[parameter], "_Argument", (given,), node.controls))
         for inner in function.nodes.values():
-            inner = _with_gradient(inner)
+            inner = with_gradient(inner, library)
             inputs, controls = tuple(map(moved, inner.inputs)), after(inner.controls)
             add(inner._replace(name=names[inner.name], inputs=inputs, controls=controls))
         results = tuple(map(moved, function.results))
@@ -90,12 +91,3 @@ def inlined(nodes: Mapping[str, Node], library: Library) -> dict[str, Node]:
     for node in nodes.values():
         add(node)
     return result
-
-
-def _with_gradient(node: Node) -> Node:
-    """An `IdentityN` with a custom gradient as a node whose inputs hold all that it needs."""
-    if node.gradient is None:
-        return node
-    function, captures, positions = node.gradient
-    attrs = {"gradient": FunctionName(function), "count": len(node.inputs), "positions": positions}
-    return Node(node.name, "_CustomGradient", node.inputs + captures, node.controls, attrs)

@@ -1,16 +1,28 @@
 """Walks over a graph's edges. None of them recurses, so a long chain is no trouble."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
-from jgrads._src.importer.model import FunctionName, Node
+from jgrads._src.importer.model import FunctionName, Node, Ref
 
 Nodes = Mapping[str, Node]
+
+_PASSING = ("Identity", "_Argument", "Enter")
 
 
 def before(node: Node) -> list[str]:
     """The names of all that `node` waits for."""
     return [*(ref.node for ref in node.inputs), *node.controls]
+
+
+def source_of(nodes: Nodes, ref: Ref, through: Container[str] = _PASSING) -> Ref:
+    """The tensor that `ref` is a copy of, made by ops of `through`."""
+    for _ in nodes:  # a malformed graph may have a cycle
+        node = nodes.get(ref.node)
+        if node is None or node.op not in through or not node.inputs:
+            break
+        ref = node.inputs[0]
+    return ref
 
 
 def ancestors(

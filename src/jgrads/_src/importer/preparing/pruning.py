@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 
 from jgrads._src.importer.model import Function, Node, Ref
-from jgrads._src.importer.preparing.order import ancestors, before, in_order
+from jgrads._src.importer.preparing.order import ancestors, before, in_order, source_of
 
 # Unsupported ones match too, so that an update is refused and never just left out.
 WRITES = re.compile(r"Assign|(Resource|Sparse|ResourceSparse)?Apply|ResourceScatter|CountUpTo$")
+_TABLE_WRITES = ("LookupTableInsert", "LookupTableRemove")
 _REF_WRITES = re.compile(r"Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)$|.*SliceAssign$")
 _CHECKS = ("Assert", "CheckNumerics", "CheckNumericsV2")
 # Ops whose later inputs are only for a log, or say how TensorFlow's own generator advances.
@@ -17,7 +18,7 @@ _INPUTS_USED = {"Assert": 1, "Print": 1, "RngReadAndSkip": 1, "DebugIdentityV2":
 
 
 def writes(op: str) -> bool:
-    return bool(WRITES.match(op) or _REF_WRITES.match(op))
+    return bool(WRITES.match(op) or _REF_WRITES.match(op) or op.startswith(_TABLE_WRITES))
 
 
 def trimmed(nodes: Mapping[str, Node]) -> dict[str, Node]:
@@ -66,16 +67,19 @@ def pruned(
 
     A node that is only waited for is left out, unless it has an effect. So is an assertion that
     cannot run, as one about a string that the caller has bypassed. `ops_in` gives a node's op and
-    those of its functions.
+    those of its functions. An update of a frozen variable has an effect only if that is read.
     """
     nodes = in_order(nodes)
     blocked: set[str] = set()
     roots = [ref.node for ref in results]
+    frozen: dict[str, str] = {}
     for name, node in nodes.items():
         ops = ops_in(node)
         if not all(map(can_run, ops)) or any(ref.node in blocked for ref in node.inputs):
             blocked.add(name)
-        if any(map(writes, ops)) or (name not in blocked and any(op in _CHECKS for op in ops)):
+        if constant := _frozen_target(node, nodes):
+            frozen[name] = constant
+        elif any(map(writes, ops)) or (name not in blocked and any(op in _CHECKS for op in ops)):
             roots.append(name)
 
     def is_pivot(name: str) -> bool:
@@ -88,9 +92,20 @@ def pruned(
         return [*(ref.node for ref in node.inputs), *filter(is_pivot, node.controls)]
 
     kept = ancestors(nodes, roots, needs)
+    if felt := [name for name, constant in frozen.items() if constant in kept]:
+        kept = ancestors(nodes, roots + felt, needs)
     if any(writes(op) for node in kept.values() for op in ops_in(node)):
         kept |= {k: n._replace(op="RefIdentity") for k, n in kept.items() if _is_alias(n, kept)}
     return {k: n._replace(controls=tuple(filter(is_pivot, n.controls))) for k, n in kept.items()}
+
+
+def _frozen_target(node: Node, nodes: Mapping[str, Node]) -> str | None:
+    """The constant that `node` would update, since freezing put that in a variable's place."""
+    if not node.inputs or not writes(node.op):
+        return None
+    through = ("Identity", "_Argument", "RefIdentity", "RefSwitch", "Switch")
+    target = nodes.get(source_of(nodes, node.inputs[0], through).node)
+    return target.name if target and target.op == "Const" else None
 
 
 def _is_alias(node: Node, nodes: Mapping[str, Node]) -> bool:

@@ -13,7 +13,7 @@ from jgrads._src.importer import calls
 from jgrads._src.importer.model import Function, Node, Ref
 from jgrads._src.importer.running import slices, switches
 from jgrads._src.importer.running.folding import on_constants
-from jgrads._src.importer.running.gradients import with_lost_gradient
+from jgrads._src.importer.running.gradients import with_other_gradient
 from jgrads._src.importer.running.plumbing import PLUMBING
 from jgrads._src.importer.running.run import Run
 from jgrads._src.staging import limits, lists
@@ -88,7 +88,7 @@ def _compute(run: Run, node: Node, inputs: list[Any]) -> Any:
     else:
         result = _call_op(run, node, list(map(run.read, inputs)))
     is_own = node.attrs.get("_gradient_op_type", node.op) == node.op
-    return result if is_own else with_lost_gradient(node, result)
+    return result if is_own else with_other_gradient(node, list(map(run.read, inputs)), result)
 
 
 def _call_supplied(function: Callable[..., Any], node: Node, inputs: list[Any]) -> Any:
@@ -124,7 +124,7 @@ def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:
     given = slices.unpacked(run, node, inputs) if node.op in slices.SLICES else inputs
     arguments = calls.arguments(function, node, jax.tree.map(operand, given))
     if calls.takes_key(function):
-        arguments["key"] = run.next_key()
+        arguments["key"] = run.next_key(node.name, node.attrs.get("_seed", ()))
     elif all(map(is_static, inputs)):
         return on_constants(node, inputs, lambda: function(**arguments))
     result = function(**arguments)

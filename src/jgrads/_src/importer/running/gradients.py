@@ -1,5 +1,6 @@
 """Nodes to which `tf.custom_gradient` gave a gradient of their own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +11,29 @@ from jgrads._src.arguments.dtypes import INEXACT
 from jgrads._src.autodiff.given_rule import with_rule
 from jgrads._src.importer.model import Function, Node
 from jgrads._src.importer.running.run import Run, plumbing
+from jgrads._src.ops.arithmetic import AddV2, Mul, Sub
+from jgrads._src.ops.guards import Identity
+from jgrads._src.ops.unary import Neg
 from jgrads._src.staging.values import Handle, array, is_static
+
+_THREEFRY = "threefry2x32"
+_STAND_INS: dict[tuple[str, int], Callable[..., jax.Array]] = {
+    ("Identity", 1): Identity,
+    ("Neg", 1): Neg,
+    ("Add", 2): AddV2,
+    ("AddV2", 2): AddV2,
+    ("Sub", 2): Sub,
+    ("Mul", 2): Mul,
+}
+"""By name and number of inputs, the ops whose gradients read nothing of a node but its inputs."""
 
 
 @dataclass(frozen=True)
 class _Rule:
-    """Runs a gradient function. Equal rules share one compiled program."""
+    """Runs a gradient function. A random one has its key as the last operand.
+
+    Equal rules share one compiled program.
+    """
 
     identity: tuple[Any, ...]
     count: int
@@ -31,6 +49,7 @@ class _Rule:
             if isinstance(capture, Handle):
                 run.store[capture.key] = next(rest)
             captures.append(next(rest) if capture is None else capture)
+        run.key = next((jax.random.wrap_key_data(words, impl=_THREEFRY) for words in rest), None)
         pairs = zip(cotangents, operands, strict=False)
         given = [jnp.zeros_like(x) if g is None else g.conj() for g, x in pairs]
         results = run.evaluate(run, self.function, given + captures)
@@ -64,11 +83,22 @@ def _custom_gradient(run: Run, node: Node, inputs: list[Any]) -> Any:
     for capture, kept in zip(captures, fixed, strict=True):
         if not is_static(kept):
             operands.append(array(capture) if kept is None else run.store[capture.key])
+    if node.attrs.get("is_random") and run.key is not None:
+        operands.append(jax.random.bits(run.next_key(), (2,), "uint32"))
     empty = Run(run.evaluate, run.functions, run.supplied, None)
     identity = (id(function), *map(_hashable, fixed))
     rule = _Rule(identity, count, node.attrs["positions"], function, tuple(fixed), empty)
     results = with_rule(*operands, count=count, rule=rule)
     return [y if isinstance(x, jax.Array) else x for x, y in zip(values, results, strict=True)]
+
+
+def with_gradient_of(other: jax.Array, value: jax.Array) -> jax.Array:
+    """`value`, whose cotangent goes to `other` instead."""
+    return with_rule(jax.lax.stop_gradient(value), other, count=1, rule=_to_second)[0]
+
+
+def _to_second(cotangents: tuple[Any, ...], _operands: Any) -> list[Any]:
+    return [None, cotangents[0]]
 
 
 @dataclass(frozen=True)
@@ -84,9 +114,18 @@ class _Lost:
         )
 
 
-def with_lost_gradient(node: Node, results: Any) -> Any:
-    """The results of a node whose gradient is not its op's, and is not in the graph."""
-    rule = _Lost(node.name, node.attrs["_gradient_op_type"])
+def with_other_gradient(node: Node, inputs: list[Any], results: Any) -> Any:
+    """The results of a node whose gradient is not its op's, and is not in the graph either.
+
+    `gradient_override_map` may name another op's gradient. Any other name stood for Python code.
+    """
+    label = node.attrs["_gradient_op_type"]
+    stand_in = _STAND_INS.get((label, len(inputs)))
+    if stand_in and isinstance(results, jax.core.Tracer):
+        other = stand_in(*map(array, inputs))
+        if (other.shape, other.dtype) == (results.shape, results.dtype):
+            return with_gradient_of(other, results)
+    rule = _Lost(node.name, label)
 
     def guarded(y: Any) -> Any:
         return with_rule(y, count=1, rule=rule)[0] if isinstance(y, jax.core.Tracer) else y

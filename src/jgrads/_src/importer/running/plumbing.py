@@ -9,7 +9,8 @@ import numpy as np
 
 from jgrads._src.arguments import checks
 from jgrads._src.importer.model import Node
-from jgrads._src.importer.running import branches, gradients, lists, loops, variables  # noqa: F401
+from jgrads._src.importer.running import branches, gradients, lists, loops, tables, variables  # noqa: F401
+from jgrads._src.importer.running import sizes as _sizes  # noqa: F401
 from jgrads._src.importer.running.run import PLUMBING as PLUMBING
 from jgrads._src.importer.running.run import Run, plumbing
 from jgrads._src.staging.lists import stopped

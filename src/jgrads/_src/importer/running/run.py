@@ -1,15 +1,16 @@
 """The state of one call of a program, and the record of the ops that need it."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from jgrads._src.importer.model import Function, FunctionName, Node
 from jgrads._src.staging.scope import Scope
-from jgrads._src.staging.values import Handle, Value
+from jgrads._src.staging.values import Handle
 
 NO_STREAM = (
     "the model draws random numbers, and a transform that closes over the module cannot advance "
@@ -18,6 +19,7 @@ NO_STREAM = (
 
 DRAWS = ":draws"
 """The entry of the store that counts random draws, so that each step of a loop has its own."""
+_SEEDED = np.uint32(2**32 - 1)  # a count that no call reaches
 
 
 @dataclass
@@ -34,8 +36,6 @@ class Run(Scope):
     indices: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     """By `id`, each traced index and its parts. Some may be static, as in `x[i, 1:]`."""
 
-    DEFAULTS: ClassVar[Mapping[str, Value]] = {**Scope.DEFAULTS, DRAWS: np.uint32(0)}
-
     def call(self, function: FunctionName, arguments: list[Any]) -> list[Any]:
         return self.evaluate(self, self.functions[function.name], arguments)
 
@@ -43,12 +43,22 @@ class Run(Scope):
         """`value`, or the variable's if it is a reference."""
         return self.store[value.key] if isinstance(value, Handle) and value.is_reference else value
 
-    def next_key(self) -> jax.Array:
+    def stored(self, key: str) -> Any:
+        is_first_draw = key.startswith(DRAWS) and key not in self.store
+        return np.uint32(0) if is_first_draw else super().stored(key)
+
+    def next_key(self, drawer: str = "", seed: Sequence[int] = ()) -> jax.Array:
+        """A fresh key. Each `drawer` that has the same `seed` gets the same sequence of keys."""
         if self.key is None:
             raise ValueError(NO_STREAM)
-        count = self.stored(DRAWS)
-        self.store[DRAWS] = count + np.uint32(1)
-        return jax.random.fold_in(self.key, count)
+        key, entry = self.key, DRAWS
+        if seed:
+            words = np.array(seed, np.int64).view(np.uint32)
+            key = functools.reduce(jax.random.fold_in, [_SEEDED, *words], key)
+            entry = f"{DRAWS} of {drawer}"
+        count = self.stored(entry)
+        self.store[entry] = count + np.uint32(1)
+        return jax.random.fold_in(key, count)
 
 
 Plumbing = Callable[[Run, Node, list[Any]], Any]

@@ -7,9 +7,9 @@ import numpy as np
 
 from jgrads._src.api.raw.updates import UPDATES
 from jgrads._src.arguments import checks
-from jgrads._src.autodiff.given_rule import with_rule
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Node
+from jgrads._src.importer.running.gradients import with_gradient_of
 from jgrads._src.importer.running.run import Run, plumbing
 from jgrads._src.ops.arithmetic import AddV2, Sub
 from jgrads._src.ops.gather import GatherNd, GatherV2
@@ -34,8 +34,10 @@ def _frozen_weight(run: Run, node: Node, _inputs: list[Any]) -> Any:
 
 @plumbing("_Seed")
 def _seed(run: Run, node: Node, _inputs: list[Any]) -> Any:
+    """Generators that Keras started from one seed draw alike, as for an image and its mask."""
     if (key := node.attrs["key"]) not in run.store:
-        seed = jax.random.randint(run.next_key(), (2,), 0, 2**30, np.int32)
+        drawn = run.next_key(key, node.attrs.get("seed", ()))
+        seed = jax.random.randint(drawn, (2,), 0, 2**30, np.int32)
         run.store[key] = seed.astype(jax.dtypes.canonicalize_dtype(node.attrs["dtype"]))
     return Handle(key)
 
@@ -70,6 +72,11 @@ def _gather(run: Run, node: Node, inputs: list[Any]) -> Any:
 @plumbing(*_ASSIGNMENTS, *(f"{op}VariableOp" for op in _ASSIGNMENTS), *UPDATES)
 def _update(run: Run, node: Node, inputs: list[Any]) -> Any:
     handle, *rest = inputs
+    if not isinstance(handle, Handle):
+        raise ValueError(
+            "it updates a variable that was frozen to a constant, and that the outputs read. "
+            "Import the checkpoint or the SavedModel, or freeze the graph in inference mode"
+        )
     operands = [run.store[handle.key], *map(run.read, rest)]
     if node.op in UPDATES:
         update = UPDATES[node.op]
@@ -79,10 +86,6 @@ def _update(run: Run, node: Node, inputs: list[Any]) -> Any:
     # No gradient flows into what is assigned. That of a later read goes to the variable itself.
     old, new = operands[0], jax.lax.stop_gradient(new)
     if handle.key in run.trainable and checks.is_traced(old) and old.shape == new.shape:
-        (new,) = with_rule(new, old, count=1, rule=_to_variable)
+        new = with_gradient_of(old, new)
     run.store[handle.key] = new
     return handle
-
-
-def _to_variable(cotangents: tuple[Any, ...], _operands: Any) -> list[Any]:
-    return [None, cotangents[0]]

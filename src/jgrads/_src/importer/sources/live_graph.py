@@ -7,8 +7,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.ops import get_gradient_function
 
+from jgrads._src.importer.calls import output_fields
 from jgrads._src.importer.files.decoding import graph_from_bytes
 from jgrads._src.importer.model import CustomGradient, Function, Graph, Node, Ref
+from jgrads._src.importer.preparing.gradients import overridden
+from jgrads._src.importer.preparing.order import functions_named
+from jgrads._src.importer.sources.live_tables import add_tables
 
 Capture = Callable[[str, Any], Node]
 """Makes the node of this name that stands for a captured variable's handle."""
@@ -24,6 +28,7 @@ def converted(concrete: Any, handle: Capture) -> Graph:
     for outside, inside in concrete.graph.captures:
         if not tf.is_symbolic_tensor(outside):
             graph.nodes[inside.op.name] = _captured(inside.op.name, outside, handle)
+    add_tables(graph, concrete.graph.captures)
     _add_gradients(concrete.graph, graph.nodes, [], graph.functions, handle)
     for name, function in concrete.graph._functions.items():
         if (body := graph.functions.get(name)) and any(map(_is_custom, body.nodes.values())):
@@ -44,7 +49,9 @@ def _captured(name: str, tensor: Any, handle: Capture) -> Node:
 
 
 def _is_custom(node: Node) -> bool:
-    return node.op == "IdentityN" and "_gradient_op_type" in node.attrs and not node.gradient
+    """Whether `tf.custom_gradient` or `gradient_override_map` gave `node` another gradient."""
+    is_changed = node.attrs.get("_gradient_op_type", node.op) != node.op and not node.gradient
+    return is_changed and not any(functions_named(node)) and not output_fields(node.op)
 
 
 def _add_gradients(
@@ -83,7 +90,11 @@ def _add_gradients(
         library[name := concrete.name.decode()] = Function(
             names, body, tuple(map(ref_of, concrete.outputs))
         )
-        nodes[node.name] = node._replace(gradient=CustomGradient(name, captures, positions))
+        gradient = CustomGradient(name, captures, positions)
+        if node.op == "IdentityN":
+            nodes[node.name] = node._replace(gradient=gradient)
+        else:
+            nodes |= overridden(node, len(names) - len(captures), gradient, library)
 
 
 def _open(live: Any, node: Node) -> Node:
@@ -103,6 +114,7 @@ def _traced_gradient(op: Any) -> tuple[Any, tuple[int, ...]]:
 
     def gradient(*cotangents: Any) -> list[Any]:
         grads = rule(op, *cotangents)
+        grads = grads if isinstance(grads, list | tuple) else [grads]
         positions[:] = [i for i, grad in enumerate(grads) if grad is not None]
         return [tf.convert_to_tensor(grads[i]) for i in positions]
 

@@ -52,7 +52,8 @@ def _children(layer: Any) -> list[Any]:
 def own_weights(layer: Any) -> list[Any]:
     theirs = {id(v) for child in _children(layer) for v in child.weights}
     states = tf.nest.flatten(getattr(layer, "_states", []))  # Keras 2 has them apart
-    own = [v for v in layer.weights if id(v) not in theirs]
+    # Keras 2 lists a lookup's vocabulary among its weights, in an object that is no variable.
+    own = [v for v in layer.weights if id(v) not in theirs and hasattr(v, "shape")]
     return own + [v for v in states if isinstance(v, tf.Variable)]
 
 

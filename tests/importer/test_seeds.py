@@ -1,0 +1,78 @@
+"""Random ops that must draw alike do, and the others do not."""
+
+import numpy as np
+import pytest
+from flax import nnx
+
+from jgrads.flax import from_tensorflow
+
+tf = pytest.importorskip("tensorflow")
+keras, tf_keras = pytest.importorskip("keras"), pytest.importorskip("tf_keras")
+
+from tests.importer.support import assert_near, jitted  # noqa: E402
+
+ONES = np.ones((4, 16), np.float32)
+
+
+def test_layers_with_one_seed_draw_alike(tmp_path):
+    x = keras.Input((16,))
+    noises = (keras.layers.GaussianNoise(1.0, seed=seed) for seed in (5, 5, 6))
+    original = keras.Model(
+        x, {k: noise(x, training=True) for k, noise in zip("abc", noises, strict=True)}
+    )
+    archive = keras.export.ExportArchive()
+    archive.track(original)
+    archive.add_endpoint("serve", lambda x: original(x, training=True), [tf.TensorSpec([4, 16])])
+    archive.write_out(str(tmp_path), verbose=False)
+    for model in map(from_tensorflow, (original, tmp_path)):
+        model.train()
+        first, second = model(ONES), model(ONES)
+        assert_near(first["a"], first["b"])
+        assert (first["a"] != first["c"]).all()
+        assert (first["a"] != second["a"]).all()
+
+
+@pytest.fixture(params=[None, 3])
+def global_seed(request):
+    tf.random.set_seed(request.param)
+    yield
+    tf.random.set_seed(None)
+
+
+def test_ops_with_one_seed_draw_alike_in_each_step(global_seed):
+    def step(x):
+        return tf.stack([x + tf.random.normal([16], seed=seed) for seed in (1, 1, None)])
+
+    y = jitted(from_tensorflow(tf.function(lambda x: tf.map_fn(step, x))), ONES)
+    assert_near(y[:, 0], y[:, 1])
+    assert (y[:, 0] != y[:, 2]).all()
+    assert (y[0] != y[1]).all()
+
+
+def test_unseeded_ops_of_two_functions_draw_apart(global_seed):
+    first, second = (tf.function(lambda x: x + tf.random.normal([16])) for _ in range(2))
+    assert from_tensorflow(tf.function(lambda x: first(x) - second(x)))(ONES).all()
+
+
+def value_and_slope(function):
+    def total(model, x):
+        return (y := model(x)).sum(), y
+
+    return nnx.jit(nnx.grad(total, argnums=1, has_aux=True))(from_tensorflow(function), ONES)[::-1]
+
+
+def test_a_recomputed_block_has_the_gradient_of_the_noise_that_it_drew():
+    block = tf.recompute_grad(tf.function(lambda x: tf.nn.dropout(x * x, 0.5)))
+    y, slope = value_and_slope(tf.function(lambda x: block(x) + block(x)))
+    assert set(np.unique(y)) == {0, 2, 4}
+    assert_near(slope, 2 * y)
+
+
+def test_a_custom_gradient_may_draw_noise_of_its_own():
+    @tf.custom_gradient
+    def noisy(x):
+        return x, lambda g: g + tf.random.uniform(g.shape)
+
+    y, slope = value_and_slope(tf.function(lambda x: noisy(x)))
+    assert_near(y, ONES)
+    assert 1 <= slope.min() < 1.2 < 1.8 < slope.max() < 2
