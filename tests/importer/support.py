@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import orbax.checkpoint as ocp
 import tensorflow as tf
 from flax import nnx
 
@@ -67,6 +68,34 @@ def primitives(function, *inputs):
 
 def parameters(model):
     return {name: v for name, v in model.variables.items() if isinstance(v, nnx.Param)}
+
+
+def only(outputs):
+    """The one output, whether or not it comes in a dict, as a file's does."""
+    (y,) = jax.tree.leaves(outputs)
+    return y
+
+
+def saved(model, folder):
+    """Writes a Keras model as a SavedModel, in the way of its release, and returns the path."""
+    path = folder / "saved"
+    model.save(path) if isinstance(model, tf.Module) else model.export(path, verbose=False)
+    return path
+
+
+def checkpoint(folder, build):
+    with v1_graph(build).as_default(), v1.Session() as session:
+        session.run(v1.global_variables_initializer())
+        return v1.train.Saver().save(session, str(folder / "model"))
+
+
+def through_orbax(source, target, folder):
+    """Saves the state of `source`, and restores it into `target`."""
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(folder / "state", nnx.state(source))
+        checkpointer.wait_until_finished()
+        nnx.update(target, checkpointer.restore(folder / "state", nnx.state(target)))
+    return target
 
 
 def frozen(folder, build, text=False):

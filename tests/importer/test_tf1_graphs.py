@@ -11,6 +11,7 @@ from tensorflow.python.framework.function import Defun
 from jgrads.flax import from_tensorflow
 from tests.importer.support import (
     assert_near,
+    checkpoint,
     frozen,
     normal,
     parameters,
@@ -82,12 +83,6 @@ def normalized():
     update = tf.cond(flag, lambda: v1.assign_sub(moving, 0.1 * (moving - mean)), lambda: moving + 0)
     v1.add_to_collection("update_ops", update)
     tf.identity((x - mean) * scale, "y")
-
-
-def checkpoint(folder, build):
-    with v1_graph(build).as_default(), v1.Session() as session:
-        session.run(v1.global_variables_initializer())
-        return v1.train.Saver().save(session, str(folder / "model"))
 
 
 def test_a_flag_follows_the_mode_unless_it_is_fed(tmp_path):

@@ -100,6 +100,8 @@ class StoredVariable(NamedTuple):
     """Its keys in the checkpoint. Some releases of Keras 3 save a variable twice."""
     extents: tuple[tuple[int, int], ...] = ()
     """The slice of that tensor, if this is a part of a partitioned variable."""
+    attributes: tuple[str, ...] = ()
+    """The attributes, keys and indices that lead to it from the root of a TF2 SavedModel."""
     is_weight: bool = False
     """Whether it would be trained if its layer were not frozen."""
     constraint: Mapping[str, Any] | None = None

@@ -11,6 +11,11 @@ from jgrads._src.importer.files.structures import structure_of
 from jgrads._src.importer.files.wiring import Names, callee
 from jgrads._src.importer.model import Graph, Ref, StoredVariable
 
+_LISTS = (
+    *("variables", "trainable_variables", "non_trainable_variables", "_all_variables"),
+    *("keras_api", "layers", "_layers", "optimizer", "signatures"),
+)
+_DEEPEST = 200
 _STATE = re.compile(r"(^|/)(moving_\w+|mean|variance|count|\w*state\w*|[vV]ariable)(_\d+)?$")
 """Keras 3 saves a frozen layer's weights as it does its state, so only their names differ."""
 
@@ -78,6 +83,17 @@ class Objects:
                 pending += self.children(number).values()
         return frozen - set(self.children(self.attributes.get("trainable_variables")).values())
 
+    def _attributes(self) -> dict[int, tuple[str, ...]]:
+        """A short way to each object. It goes through Keras's lists of weights only if it must."""
+        ways: dict[int, tuple[str, ...]] = {0: ()}
+        for avoided in (_LISTS, ()):
+            for number in (reached := list(ways)):
+                for name, child in self.children(number).items():
+                    if child not in ways and name not in avoided and len(ways[number]) < _DEEPEST:
+                        ways[child] = (*ways[number], name)
+                        reached.append(child)
+        return ways
+
     def unrestored(self, keys: dict[int, str], restored: Collection[str]) -> dict[str, Source]:
         """What to read for the variables' nodes that the saver leaves out.
 
@@ -101,7 +117,7 @@ class Objects:
         nodes = {source.key: node for node, source in restored}
         targets = {number: nodes[key] for number, key in keys.items() if key in nodes}
         self.tensors = {number: Ref(node) for number, node in targets.items()} | self.tensors
-        frozen = self._frozen()
+        frozen, ways = self._frozen(), self._attributes()
         described: dict[str, StoredVariable] = {}
         for number, saved in self.saved.items():
             node = self.tensors[number].node if number in self.tensors else ""
@@ -110,7 +126,10 @@ class Objects:
                 name = saved.variable.name or node
                 is_weight = saved.variable.trainable or not _STATE.search(name)
                 described[node] = variables[node]._replace(
-                    name=name, trainable=trainable, is_weight=is_weight
+                    name=name,
+                    trainable=trainable,
+                    is_weight=is_weight,
+                    attributes=ways.get(number, ()),
                 )
             if node in described and number in keys and keys[number] not in described[node].places:
                 places = (*described[node].places, keys[number])

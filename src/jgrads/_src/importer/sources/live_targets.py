@@ -34,7 +34,7 @@ def by_order(keys: Iterable[str], root: Any) -> dict[str, Any]:
 
 
 def for_file(
-    root: Any, names: Mapping[str, str], places: Mapping[str, Sequence[str]]
+    root: Any, names: Mapping[str, str], attributes: Mapping[str, Sequence[str]]
 ) -> dict[str, Any]:
     """The variables at the same places as in the file, or else those of the same names.
 
@@ -42,9 +42,9 @@ def for_file(
     """
     placed = {}
     for key, name in names.items():
-        for found in filter(None, (_at(root, place) for place in places.get(key, ()))):
-            if _unnumbered(found.name) == _unnumbered(name):
-                placed[key] = found.variable
+        found = _at(root, attributes.get(key, ()))
+        if found and _unnumbered(found.name) == _unnumbered(name):
+            placed[key] = found.variable
     if len(placed) == len(names):
         return placed
     candidates = live_variables.Contents(root).variables.values()
@@ -59,12 +59,9 @@ def _unnumbered(name: str) -> list[str]:
     return re.sub(r"(_\d+)+(?=/|$)", "", name).split("/")[-2:]
 
 
-def _at(root: Any, key: str) -> live_variables.Found | None:
-    """The variable at a TF2 checkpoint's key, such as "layers/0/kernel/.ATTRIBUTES/..."."""
-    path, marker, _ = key.partition("/.ATTRIBUTES/")
+def _at(root: Any, attributes: Sequence[str]) -> live_variables.Found | None:
     found = root
-    for part in path.split("/") if marker else ():
-        name = re.sub(r"\.([.S])", lambda escape: "/" if escape[1] == "S" else ".", part)
+    for name in attributes:
         if isinstance(found, Mapping):
             found = found.get(name)
         elif isinstance(found, list | tuple) and name.isdecimal():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +10,6 @@ from jgrads._src.arguments import errors
 from jgrads._src.importer.model import Spec
 from jgrads._src.importer.program import Program
 from jgrads._src.importer.sources.source import Call, Source, fed
-
-
-class Home(NamedTuple):
-    """Where a variable is in its file: its node, and its keys in the checkpoint."""
-
-    node: str
-    places: tuple[str, ...]
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -29,7 +22,8 @@ class StoredSource(Source):
     """By whether it is training. Text says why a mode cannot run."""
     origin: tuple[str, tuple[str, ...] | None] | None = None
     """The path and the tags that the model was read with."""
-    homes: dict[str, Home] = field(default_factory=dict)
+    attributes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By key, the way to each variable from the root of a TF2 SavedModel."""
     readers: dict[str, Callable[[], np.ndarray]] = field(default_factory=dict)
 
     def value(self, key: str) -> np.ndarray:
@@ -60,8 +54,7 @@ class StoredSource(Source):
             )
         from jgrads._src.importer.sources.live_targets import for_file
 
-        places = {key: home.places for key, home in self.homes.items()}
-        return for_file(root, {key: v.name for key, v in self.variables.items()}, places)
+        return for_file(root, {key: v.name for key, v in self.variables.items()}, self.attributes)
 
     def takes(self, name: str) -> bool:
         return name in self.specs

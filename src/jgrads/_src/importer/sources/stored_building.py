@@ -17,7 +17,7 @@ from jgrads._src.importer.program import SEED, Program
 from jgrads._src.importer.sources import frozen, names, stored_modes, stored_values
 from jgrads._src.importer.sources.selection import Candidate, Selection
 from jgrads._src.importer.sources.source import Ops, Variable, key_of
-from jgrads._src.importer.sources.stored import Home, StoredSource
+from jgrads._src.importer.sources.stored import StoredSource
 from jgrads._src.importer.sources.stored_ends import Ends, Finder, chosen_signature
 from jgrads._src.importer.sources.stored_values import Reader
 
@@ -100,7 +100,11 @@ class _Builder:
             if stated.training or stored_modes.has_modes(self.model, self.graph):
                 source.programs[True] = self.program(self.finder.in_mode(True), True)
             else:
-                stored_modes.require_no_lost_mode(self.model, source, self.frozen_norms())
+                stored_modes.require_no_lost_mode(
+                    self.model,
+                    source.programs[False],
+                    self.keys.keys() - self.frozen_norms().keys(),
+                )
                 source.programs[True] = source.programs[False]
         except ValueError as error:  # it matters only to someone who trains
             source.programs[True] = f"{self.model.path}: in training mode, {error}"
@@ -187,7 +191,8 @@ class _Builder:
         self.source.variables[key] = Variable(candidate.name, self.selection.picks(candidate))
         self.source.readers[key] = read
         stored = self.model.variables.get(node)
-        self.source.homes[key] = Home(node, stored.places if stored else ())
+        if stored and stored.attributes:
+            self.source.attributes[key] = stored.attributes
         if stored and stored.constraint and self.source.variables[key].trainable:
             self.source.constraints[key] = stored.constraint
         return key

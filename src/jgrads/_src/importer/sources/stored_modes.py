@@ -1,7 +1,7 @@
 """What training mode means for a file: a flag and a list of updates in TF1, or another graph."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,11 +9,9 @@ from jgrads._src.importer import support
 from jgrads._src.importer.model import Graph, Node, Ref, Signature, StoredModel
 from jgrads._src.importer.preparing import parts
 from jgrads._src.importer.preparing.order import ancestors, before
-from jgrads._src.importer.preparing.pruning import writes
 from jgrads._src.importer.program import SEED, Program
 from jgrads._src.importer.sources import names
 from jgrads._src.importer.sources.source import Ops
-from jgrads._src.importer.sources.stored import StoredSource
 
 _MODE = re.compile(r"(^|/)(keras_learning_phase|(is_?)?train(ing)?|phase_train)(_\d+)?$", re.I)
 _IDLE_DROPOUT = re.compile(r"dropout[^/]*/Identity$")
@@ -71,25 +69,27 @@ def tf1_updates(
 
 
 def require_no_lost_mode(
-    model: StoredModel, source: StoredSource, frozen: Mapping[str, str]
+    model: StoredModel, program: Program | str, unfrozen: Collection[str]
 ) -> None:
-    """Refuses to train a Keras model whose file has only inference, if training would differ."""
-    program = source.programs[False]
-    if not model.is_keras or not isinstance(program, Program):
+    """Refuses to train a Keras model whose signature has only inference, if training would differ.
+
+    `unfrozen` names the nodes of the program's variables, but for the norms that the user froze.
+    """
+    if not model.is_keras or isinstance(program, str):
         return
-    if program.is_random() or any(
-        writes(node.op) for node in program.nodes() if "moving" in node.name.lower()
-    ):
-        return  # it was exported in training mode
-    used = {home.node for home in source.homes.values()}
+    nodes = program.main.nodes
+    changed = parts.updates_in(Graph(nodes, program.functions), nodes).values()
     trained = {v.name.rpartition("/")[0] for v in model.variables.values() if v.trainable}
-    signs = [node.name for node in program.nodes() if _IDLE_DROPOUT.search(node.name)]
+    means, signs = set(), [name for name in nodes if _IDLE_DROPOUT.search(name)]
     for node, variable in model.variables.items():
         layer, _, last = variable.name.rpartition("/")
-        is_norm = last.startswith("moving_mean") and node in used and node not in frozen
-        if SEED.fullmatch(variable.name) or (is_norm and layer in trained):
+        if last.startswith("moving_mean") and node in unfrozen and layer in trained:
+            means.add(node)
             signs.append(variable.name)
-    if signs:
+        elif SEED.fullmatch(variable.name):
+            signs.append(variable.name)
+    is_of_training = program.is_random() or any(means & targets for targets in changed)
+    if signs and not is_of_training:
         others = [name for name, signature in model.signatures.items() if signature.training]
         advice = f"pass `signature={others[0]!r}`" if others else "import the live model"
         raise ValueError(

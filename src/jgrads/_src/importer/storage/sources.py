@@ -13,7 +13,7 @@ from jgrads._src.importer.program import Program
 from jgrads._src.importer.sources.arguments import Arguments, flattened
 from jgrads._src.importer.sources.live import LiveSource, Trace
 from jgrads._src.importer.sources.source import Ops, Source, Variable
-from jgrads._src.importer.sources.stored import Home, StoredSource
+from jgrads._src.importer.sources.stored import StoredSource
 from jgrads._src.importer.storage.programs import Plain, plain_program, program_from
 
 VERSION = 1
@@ -61,7 +61,7 @@ def _plain_file(source: StoredSource) -> Plain:
         "inputs": {name: spec and tuple(spec) for name, spec in source.specs.items()},
         "outputs": source.outputs,
         "origin": source.origin,
-        "homes": {key: tuple(home) for key, home in source.homes.items()},
+        "attributes": source.attributes,
         "inference": _plain_or_text(inference),
         "training": None if training is inference else _plain_or_text(training),
     }
@@ -73,7 +73,7 @@ def _file_from(plain: Plain, ops: Ops) -> dict[str, Any]:
         "specs": {name: spec and Spec(*spec) for name, spec in plain["inputs"].items()},
         "outputs": plain["outputs"],
         "origin": plain["origin"],
-        "homes": {key: Home(*home) for key, home in plain["homes"].items()},
+        "attributes": plain["attributes"],
         "programs": {False: inference, True: _program_or_text(plain["training"], ops) or inference},
     }
 

@@ -1,0 +1,272 @@
+"""Modes, frozen layers, losses and constraints are Keras's, live and from files."""
+
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+from jgrads.flax import from_tensorflow
+
+tf = pytest.importorskip("tensorflow")
+from tests.importer.support import (  # noqa: E402
+    assert_near,
+    checkpoint,
+    frozen,
+    normal,
+    only,
+    parameters,
+    saved,
+    v1,
+)
+
+X = normal(6, 3)
+
+
+def normed(k, shape=(3,), **options):
+    norm = k.layers.BatchNormalization
+    layers = k.layers.Dense(4, name="stem"), norm(momentum=0.5, name="low", **options)
+    base = k.Sequential([k.Input(shape), *layers], name="base")
+    head = k.layers.Dense(2, name="head"), norm(momentum=0.5, name="high")
+    return k.Sequential([k.Input(shape, name="x"), base, *head])
+
+
+def statistics(model):
+    return {name: np.array(v[...]) for name, v in model.variables.items() if "moving" in name}
+
+
+@pytest.mark.sample(0.3)
+@pytest.mark.parametrize("trainable", [["head", "high"], lambda name: "h" in name.split("/")[-2]])
+@pytest.mark.parametrize(
+    ("library", "is_file", "shape", "options"),
+    [
+        ("keras", False, (3,), {}),
+        ("keras", False, (2, 2, 3), {"scale": False, "center": False}),
+        ("keras", False, (3,), {"synchronized": True}),
+        ("keras", False, (3,), {"dtype": "mixed_bfloat16"}),
+        ("tf_keras", False, (3,), {}),
+        ("tf_keras", False, (2, 2, 3), {}),
+        ("tf_keras", False, (2, 3), {"axis": [1, 2]}),
+        ("tf_keras", True, (3,), {}),
+        ("tf_keras", True, (2, 2, 3), {"scale": False}),
+    ],
+)
+def test_a_norm_that_is_not_trained_is_frozen(
+    library, is_file, shape, options, trainable, tmp_path
+):
+    original, x = normed(pytest.importorskip(library), shape, **options), 2 + normal(6, *shape)
+    original(x, training=True)
+    model = from_tensorflow(saved(original, tmp_path) if is_file else original, trainable=trainable)
+    assert len(parameters(model)) == 4
+    original.get_layer("base").trainable = False
+    tolerance = 0.1 if "dtype" in options else 1e-3
+    assert_near(only(model(x, training=True)), original(x, training=True).numpy(), tolerance)
+    assert_near(only(model(x)), original(x).numpy(), tolerance)
+
+
+def test_a_frozen_norm_of_tf1(k2, tmp_path):
+    def build():
+        x, flag = (
+            v1.placeholder(tf.float32, [None, 1, 1, 3], "x"),
+            v1.placeholder(bool, [], "train"),
+        )
+        for name, is_fused in (("fused", True), ("plain", False)):
+            layer = k2.__internal__.legacy.layers.BatchNormalization(fused=is_fused, name=name)
+            x = layer(x, training=flag)
+        tf.identity(x, "y")
+
+    path, x = checkpoint(tmp_path, build), X[:, None, None] + 2
+    model = from_tensorflow(path, inputs="x", outputs="y", trainable=False)
+    before = statistics(model)
+    assert_near(model(x, training=True), {"y": x / 1.001})
+    assert_near(statistics(model), before)
+
+
+def test_a_norm_that_cannot_be_frozen_is_refused(k2):
+    model = from_tensorflow(normed(k2, renorm=True), trainable=False)
+    with pytest.raises(ValueError, match="Freeze the layer in Keras"):
+        model(X, training=True)
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize("name", ["base", "low", "low/batchnorm/add_1"])
+def test_named_ends_keep_the_mode_and_their_own_updates(k2, is_file, name, tmp_path):
+    original = normed(k2)
+    source = saved(original, tmp_path) if is_file else original
+    lower, upper = from_tensorflow(source, outputs=name), from_tensorflow(source, inputs=name)
+    before = statistics(from_tensorflow(source))
+    hidden = lower(X, training=True)[name]
+    assert_near(only(upper(hidden, training=True)), original(X, training=True).numpy(), 1e-3)
+    after = statistics(from_tensorflow(original))
+    for model, layer in ((lower, "low"), (upper, "high")):
+        got = statistics(model)
+        assert f"{layer}/moving_mean" in got
+        assert_near(got, {key: (after if layer in key else before)[key] for key in got})
+
+
+def test_a_tensor_of_one_mode_is_refused_in_the_other(k2, tmp_path):
+    path = saved(normed(k2), tmp_path)
+    names = nnx.view(from_tensorflow(path), deterministic=False).tensor_names()
+    name = next(name for name in names if name.endswith("moments/mean:0"))
+    model = from_tensorflow(path, outputs=name)
+    assert model(X, training=True)[name].shape == (1, 4)
+    with pytest.raises(ValueError, match="in inference mode, the file has no tensor"):
+        model(X)
+
+
+@pytest.mark.parametrize("layer", ["Dropout", "BatchNormalization"])
+def test_an_export_that_lacks_training_refuses_it(k, layer, tmp_path):
+    layer = k.layers.Dropout(0.5) if layer == "Dropout" else k.layers.BatchNormalization()
+    k.Sequential([k.Input((3,)), layer]).export(str(tmp_path))
+    model = from_tensorflow(tmp_path)
+    with pytest.raises(ValueError, match="this signature holds only inference"):
+        model(X, training=True)
+    with pytest.raises(ValueError, match="`losses` is not known"):
+        _ = model.losses
+
+
+@pytest.mark.parametrize("wrapper", ["function", "method", "keywords", "signature"])
+def test_the_mode_passes_through_wrappers(k, wrapper):
+    layer = k.Sequential([k.Input((3,)), k.layers.GaussianNoise(1.0)])
+    source = {
+        "function": tf.function(layer),
+        "method": layer.__call__,
+        "keywords": tf.function(lambda x, **options: layer(x, **options)),
+        "signature": tf.function(
+            lambda x, training=False: layer(x, training=training), [tf.TensorSpec([None, 3])]
+        ),
+    }[wrapper]
+    model = from_tensorflow(source)
+    assert (model(X) == X).all()
+    model.train()
+    assert (model(X) != X).all()
+
+
+def test_an_update_of_tf1_that_lacks_an_input_is_refused_but_not_another_networks(tmp_path):
+    def build():
+        for name in "xz":
+            x = v1.placeholder(tf.float32, [3], name)
+            mean = v1.get_variable(f"{name}_mean", initializer=0.0, trainable=False)
+            rate = v1.placeholder(tf.float32, [], f"{name}_rate")
+            v1.add_to_collection("update_ops", mean.assign_add(rate * x[0]))
+            tf.subtract(x, mean, f"{name}_out")
+
+    path = checkpoint(tmp_path, build)
+    with pytest.raises(ValueError, match="does not name:\n  'x_rate:0'[^\n]*$"):
+        from_tensorflow(path, inputs="x", outputs="x_out")(X[0], training=True)
+    model = from_tensorflow(path, inputs=["x", "x_rate"], outputs="x_out")
+    model(X[0], 2.0, training=True)
+    assert_near(model.variables["x_mean"][...], 2 * X[0, 0])
+
+
+def test_noise_is_never_repeated_by_a_closure(tmp_path):
+    def build():
+        x, rate = v1.placeholder(tf.float32, [6, 3], "x"), v1.placeholder(tf.float32, [], "rate")
+        old = tf.floor(1 - rate + tf.random.uniform([6, 3]))
+        tf.multiply(tf.nn.dropout(x, rate), old, "dropped")
+        tf.add(x, tf.random.normal([3]), "noisy")
+
+    path = frozen(tmp_path, build)
+    dropped, noisy = (
+        from_tensorflow(path, inputs=["x", "rate"], outputs=y) for y in ("dropped", "noisy")
+    )
+    assert_near(only(jax.jit(lambda x: dropped(x, 0.0))(X)), X)
+    assert_near(only(jax.jit(lambda x, rate: dropped(x, rate))(X, 0.0)), X)
+    for model in (dropped, noisy):
+        with pytest.raises(ValueError, match="Pass the module to `nnx.jit` as an argument"):
+            jax.jit(lambda x, model=model: model(x, 0.5))(X)
+
+
+def penalized(k):
+    inner = k.Sequential([k.layers.Dense(3, bias_regularizer="l1", bias_initializer="ones")])
+    options = {"kernel_regularizer": "l2", "activity_regularizer": "l2"}
+    layers = k.layers.Dense(3, name="first", **options), inner, k.layers.Dense(2, **options)
+    return k.Sequential([k.Input((3,)), *layers])
+
+
+@pytest.mark.parametrize("kind", ["live", "file", "pickle"])
+def test_the_losses_of_a_model_and_of_a_part(k2, kind, tmp_path):
+    original = penalized(k2)
+    source = original if kind == "live" else saved(original, tmp_path)
+    for outputs, part in ((None, original), ("first", original.layers[0])):
+        model = from_tensorflow(source, outputs=outputs)
+        model = pickle.loads(pickle.dumps(model)) if kind == "pickle" else model
+        for training in (False, True):
+            model(X * (1 + training), training=training), original(X * (1 + training))
+            assert_near(sorted(model.losses), sorted(loss.numpy() for loss in part.losses))
+
+
+def test_the_losses_of_a_model_in_a_module(k):
+    module = tf.Module()
+    module.inner = penalized(k)
+    module.plain, module.traced = lambda x: module.inner(x), tf.function(lambda x: module.inner(x))
+    model = from_tensorflow(module, signature="plain")
+    model(X), module.inner(X)
+    assert_near(sum(model.losses), sum(module.inner.losses).numpy())
+    model = from_tensorflow(module, signature="traced")
+    model(X)
+    with pytest.raises(ValueError, match="adds a loss inside a `tf.function`"):
+        _ = model.losses
+
+
+def test_the_losses_of_tf1(tmp_path):
+    def build():
+        w = v1.get_variable("w", initializer=3.0, regularizer=tf.square)
+        v1.get_variable("unused", initializer=5.0, regularizer=tf.square)
+        y = tf.multiply(v1.placeholder(tf.float32, [None, 3], "x"), w, "y")
+        v1.add_to_collection("regularization_losses", tf.reduce_sum(y))
+
+    model = from_tensorflow(checkpoint(tmp_path, build), inputs="x", outputs="y")
+    model(X)
+    assert_near(model.losses, [3 * X.sum(), 9])
+
+
+def test_losses_are_never_those_of_an_earlier_call(k3):
+    model = from_tensorflow(penalized(k3))
+    compiled, closed = nnx.jit(lambda model: model(X)), jax.jit(lambda x: model(x))
+    for run in (compiled, compiled, compiled, lambda _: closed(X)):
+        model(2 * X)
+        assert len(model.losses) == 5
+        run(model)
+        with pytest.raises(ValueError, match="Read `losses` in the function that makes the call"):
+            _ = model.losses
+
+
+def constrained(k, constraint):
+    layer = k.layers.Dense(2, use_bias=False, kernel_constraint=constraint, name="d")
+    return k.Sequential([k.Input((3,)), layer])
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("kind", ["function", "file"])
+def test_a_constraint_follows_each_step(k2, kind, is_compiled, tmp_path):
+    rule = k2.constraints.UnitNorm([0, 1]) if kind == "file" else lambda w: w / 2 + 0.1
+    original = constrained(k2, rule)
+    model = from_tensorflow(saved(original, tmp_path) if kind == "file" else original)
+    (weight,), optimizer = original.weights, k2.optimizers.SGD(0.5)
+
+    def step(model):
+        grads = nnx.grad(lambda model: jnp.sin(only(model(X))).sum())(model)
+        nnx.update(model, jax.tree.map(lambda w, g: w - g / 2, nnx.state(model, nnx.Param), grads))
+
+    for _ in range(3):
+        assert_near(only(jax.jit(lambda x: model(x))(X)), original(X).numpy())
+        (nnx.jit(step) if is_compiled else step)(model)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.sin(original(X)))
+        optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])
+    for _ in range(2):
+        assert_near(model.variables["d/kernel"][...], weight.numpy())
+
+
+def test_a_constraint_that_a_file_only_names_is_refused(k2, tmp_path):
+    class Halved(k2.constraints.Constraint):
+        def __call__(self, w):
+            return w / 2
+
+    path = saved(constrained(k2, Halved()), tmp_path)
+    with pytest.raises(ValueError, match="constraint of 'd/kernel' cannot be applied.*'Halved'"):
+        from_tensorflow(path)(X, training=True)
+    assert only(from_tensorflow(path, trainable=False)(X, training=True)).shape == (6, 2)
