@@ -20,7 +20,8 @@ def test_a_dict_keeps_its_order():
 
     model = from_tensorflow(function, inputs=[{"z": X, "a": X}])
     for keys in ("za", "az"):
-        assert list(outputs := model(dict.fromkeys(keys, X))) == list(keys)
+        outputs = model(dict.fromkeys(keys, X))
+        assert list(outputs) == list(keys)
         assert_near(outputs[keys[1]], 2 * X)
     assert_near(pickle.loads(pickle.dumps(model))({"z": X, "a": X})["a"], 2 * X)
 
@@ -47,10 +48,12 @@ def test_the_outputs_of_a_supplied_op_inside_a_function():
         tf.function(lambda x: inner(x)), ops={"UniqueWithCounts": lambda x: results}
     )
     assert model(ids).tolist() == [2, 1]
-    inner = tf.function(lambda x: tf.raw_ops.RaggedRange(starts=x, limits=9, deltas=1)[1])
-    model = from_tensorflow(tf.function(lambda x: inner(x)), ops={"RaggedRange": lambda *x: x[:2]})
-    with pytest.raises(ValueError, match="'rt_dense_values' .* return a named tuple"):
-        model(ids)
+    inner = tf.function(lambda x: tf.raw_ops.NearestNeighbors(points=x, centers=x, k=1)[1])
+    model = from_tensorflow(
+        tf.function(lambda x: inner(x)), ops={"NearestNeighbors": lambda *x: x[:2]}
+    )
+    with pytest.raises(ValueError, match=r"'nearest_center_distances' .* a named tuple"):
+        model(X)
 
 
 def test_positions_count_across_outputs_that_are_lists(tmp_path):

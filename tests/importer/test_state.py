@@ -89,7 +89,7 @@ def test_an_init_op_runs_after_the_restore(keyword, tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         x = v1.placeholder(tf.float32, [None, 3])
         base = v1.Variable([1.0, 2.0, 3.0], name="base", use_resource=False)
-        local = v1.Variable(tf.zeros(3), False, ["local_variables"], name="local")
+        local = v1.Variable(tf.zeros(3), False, collections=["local_variables"], name="local")
         with tf.control_dependencies([v1.assign_add(base, [1.0, 1.0, 1.0])]):
             init = tf.group(local.assign(base.read_value() * 10))
         session.run(base.initializer)

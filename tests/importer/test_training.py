@@ -66,14 +66,16 @@ def test_a_norm_that_is_not_trained_is_frozen(
     assert_near(only(model(x)), original(x).numpy(), tolerance)
 
 
-def test_a_frozen_norm_of_tf1(k2, tmp_path):
+def test_a_frozen_norm_of_tf1(tmp_path):
+    legacy = pytest.importorskip("tf_keras.src.legacy_tf_layers.normalization")
+
     def build():
         x, flag = (
             v1.placeholder(tf.float32, [None, 1, 1, 3], "x"),
             v1.placeholder(bool, [], "train"),
         )
         for name, is_fused in (("fused", True), ("plain", False)):
-            layer = k2.__internal__.legacy.layers.BatchNormalization(fused=is_fused, name=name)
+            layer = legacy.BatchNormalization(fused=is_fused, name=name)
             x = layer(x, training=flag)
         tf.identity(x, "y")
 
@@ -154,7 +156,7 @@ def test_an_update_of_tf1_that_lacks_an_input_is_refused_but_not_another_network
             tf.subtract(x, mean, f"{name}_out")
 
     path = checkpoint(tmp_path, build)
-    with pytest.raises(ValueError, match="does not name:\n  'x_rate:0'[^\n]*$"):
+    with pytest.raises(ValueError, match=r"does not name:\n  'x_rate:0'[^\n]*$"):
         from_tensorflow(path, inputs="x", outputs="x_out")(X[0], training=True)
     model = from_tensorflow(path, inputs=["x", "x_rate"], outputs="x_out")
     model(X[0], 2.0, training=True)
@@ -175,7 +177,7 @@ def test_noise_is_never_repeated_by_a_closure(tmp_path):
     assert_near(only(jax.jit(lambda x: dropped(x, 0.0))(X)), X)
     assert_near(only(jax.jit(lambda x, rate: dropped(x, rate))(X, 0.0)), X)
     for model in (dropped, noisy):
-        with pytest.raises(ValueError, match="Pass the module to `nnx.jit` as an argument"):
+        with pytest.raises(ValueError, match=r"Pass the module to `nnx.jit` as an argument"):
             jax.jit(lambda x, model=model: model(x, 0.5))(X)
 
 
@@ -207,7 +209,7 @@ def test_the_losses_of_a_model_in_a_module(k):
     assert_near(sum(model.losses), sum(module.inner.losses).numpy())
     model = from_tensorflow(module, signature="traced")
     model(X)
-    with pytest.raises(ValueError, match="adds a loss inside a `tf.function`"):
+    with pytest.raises(ValueError, match=r"adds a loss inside a `tf.function`"):
         _ = model.losses
 
 
@@ -267,6 +269,6 @@ def test_a_constraint_that_a_file_only_names_is_refused(k2, tmp_path):
             return w / 2
 
     path = saved(constrained(k2, Halved()), tmp_path)
-    with pytest.raises(ValueError, match="constraint of 'd/kernel' cannot be applied.*'Halved'"):
+    with pytest.raises(ValueError, match=r"constraint of 'd/kernel' cannot be applied.*'Halved'"):
         from_tensorflow(path)(X, training=True)
     assert only(from_tensorflow(path, trainable=False)(X, training=True)).shape == (6, 2)

@@ -82,6 +82,20 @@ def build_from_file():
         return layers.from_tensorflow(folder)
 
 
+def shuffled(order):
+    """The layers are made in `order`. Two are alike, and the shapes tell the others apart."""
+    import keras
+
+    sizes = 3, 3, 4, 2
+    made = {i: keras.layers.Dense(sizes[i], "tanh", kernel_regularizer="l2") for i in order}
+    return keras.Sequential([keras.Input(IMAGES.shape[1:]), *(made[i] for i in range(4))])
+
+
+@nnx.jit
+def shuffled_outputs(model):
+    return {"outputs": model(IMAGES), "losses": sum(model.losses)}
+
+
 def file_outputs(model):
     return {mode: results["out"] for mode, results in imported_outputs(model).items()}
 
@@ -89,6 +103,7 @@ def file_outputs(model):
 KINDS = {
     "": (build, outputs),
     "imported-": (build_imported, imported_outputs),
+    "shuffled-": (lambda: layers.from_tensorflow(shuffled((3, 1, 0, 2))), shuffled_outputs),
     "file-": (build_from_file, file_outputs),
 }
 """By the start of their files' names: how to make a model, and how to run it."""

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import orbax.checkpoint as ocp
 import pytest
 from flax import nnx
 
 from jgrads._src.jaxprs.walk import equations
-from jgrads.flax import ImportedModel
+from jgrads.flax import ImportedModel, from_tensorflow
 from tests import public_api
 from tests.project import stored
 from tests.support.harness import assert_close
@@ -25,6 +26,8 @@ STORED = [
     for prefix in stored.KINDS
     if (release / f"{prefix}model.pickle").exists()
 ]
+NUMBERED_BY_MAKING = Path(__file__).with_name("released") / "0822c24", "shuffled-"
+"""Its keys rank the layers as they were made, which is not as they stand in the model."""
 
 
 @pytest.fixture(
@@ -68,10 +71,44 @@ def test_a_pickle_of_a_later_format_is_refused():
 def test_an_orbax_checkpoint_restores(files):
     folder, prefix = files
     make, _ = stored.KINDS[prefix]
-    graph, state = nnx.split(make())
+    graph, state = nnx.split(model := make())
     with ocp.StandardCheckpointer() as checkpointer:
+        if files == NUMBERED_BY_MAKING:
+            with pytest.raises(ValueError, match="upgrade_state"):
+                checkpointer.restore(folder / f"{prefix}checkpoint", state)
+            saved = checkpointer.restore(folder / f"{prefix}checkpoint")
+            nnx.update(model, model.upgrade_state(saved))
+            assert_gives_the_stored_outputs(model, *files)
+            return
         restored = checkpointer.restore(folder / f"{prefix}checkpoint", state)
     assert_gives_the_stored_outputs(nnx.merge(graph, restored), *files)
+
+
+def test_former_keys_never_reach_the_wrong_variables(tmp_path):
+    folder, prefix = NUMBERED_BY_MAKING
+    old = pickle.loads((folder / f"{prefix}model.pickle").read_bytes())
+    new, twin = stored.KINDS[prefix][0](), stored.shuffled(range(4))
+    with pytest.raises(ValueError, match="Build the model just as it was"):
+        from_tensorflow(twin).upgrade_state(nnx.to_pure_dict(nnx.state(old)))
+
+    old.copy_to_tensorflow(twin)
+    assert_close(twin(stored.IMAGES).numpy(), old(stored.IMAGES))
+
+    first, second = (nnx.Optimizer(m, optax.adam(0.1), wrt=nnx.Param) for m in (old, new))
+    first.update(nnx.clone(old), nnx.state(old, nnx.Param))
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(tmp_path / "saved", nnx.state(first))
+        checkpointer.wait_until_finished()
+        nnx.update(second, new.upgrade_state(checkpointer.restore(tmp_path / "saved")))
+    moments = (
+        first.opt_state[0].mu["weights"]["dense_2"],
+        second.opt_state[0].mu["weights"]["dense_at_0"],
+    )
+    assert_close(*(moment["kernel"][...] for moment in moments))
+
+    nnx.update(new, nnx.state(old))
+    with pytest.raises(ValueError, match="restore through `upgrade_state`"):
+        new(stored.IMAGES)
 
 
 def widens(line, released):

@@ -23,19 +23,23 @@ def with_frozen_norms(graph: Graph, norms: Mapping[str, str]) -> Graph:
         return graph
     pairs = {name: pair for pair in norms.items() for name in pair}
     nodes, data = dict(graph.nodes), _from_data(graph.nodes)
-    for name, targets in parts.updates_in(graph, graph.nodes).items():
-        variable = next(iter(targets & pairs.keys()), None)
-        if variable is None or name not in data:  # an initializer or a saver also assigns
+    # An initializer or a saver also assigns, but nothing that comes from data.
+    updates = parts.updates_in(graph, data)
+    averaged = {name: _batch_statistics(graph.nodes, nodes[name], data) for name in updates}
+    # With `renorm`, further variables follow the same statistics, and correct the output.
+    followed = {n.name for k, v in updates.items() if not v & pairs.keys() for n in averaged[k]}
+    for name, targets in updates.items():
+        if (variable := next(iter(targets & pairs.keys()), None)) is None:
             continue
-        found = _batch_statistics(graph.nodes, nodes[name], data)
+        found = [] if any(n.name in followed for n in averaged[name]) else averaged[name]
         if found and all(node.op.startswith("FusedBatchNorm") for node in found):
             changed = [new for node in found for new in _inferring(node, pairs[variable], nodes)]
         elif len(found) == 1 and "T" in found[0].attrs:
             changed = list(_replaced(found[0], variable, nodes))
         else:
             raise ValueError(
-                f"`trainable` freezes the batch norm of {variable!r}, but node {name!r} updates it "
-                "in a way that cannot be switched off here. Freeze the layer in Keras instead"
+                f"`trainable` freezes a batch norm, but node {name!r} updates it in a way that "
+                "cannot be switched off here. Freeze the layer in Keras instead"
             )
         # What waits for the update, or takes its result, gets the variable as it is.
         changed.append(Node(name, "_Argument", nodes[name].inputs[:1], nodes[name].controls))

@@ -66,8 +66,9 @@ def _at(root: Any, attributes: Sequence[str]) -> live_variables.Found | None:
             found = found.get(name)
         elif isinstance(found, list | tuple) and name.isdecimal():
             found = found[int(name)] if int(name) < len(found) else None
-        elif not hasattr(found, name) and isinstance(found, tf.__internal__.tracking.Trackable):
-            found = found._trackable_children().get(name)
         else:
-            found = getattr(found, name, None)
+            # Keras 2 saves some things under names that are no attributes, such as "layer-3".
+            is_tracking = isinstance(found, tf.__internal__.tracking.Trackable)
+            tracked = found._lookup_dependency(name) if is_tracking else None
+            found = getattr(found, name, None) if tracked is None else tracked
     return live_variables.plain(found, ()) if live_variables.is_variable(found) else None
