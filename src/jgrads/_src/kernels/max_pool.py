@@ -20,14 +20,17 @@ from jgrads._src.autodiff.unchecked import unchecked
 from jgrads._src.kernels import avg_pool, rows, taps
 from jgrads._src.kernels.backend import at_most, on_cpu
 from jgrads._src.kernels.select import keeping_nan
+from jgrads._src.kernels.simd import max_pool as simd
+from jgrads._src.kernels.simd.choice import either
 
+Kernel = Callable[..., jax.Array]
 Pair = tuple[jax.Array, jax.Array]
 
 
 def forward(x: jax.Array, *, window: Window) -> jax.Array:
     if x.size == 0 or 0 in window.output:
         return jnp.full_like(x, lowest(x.dtype), shape=window.output_shape(x.shape))
-    return on_cpu(forward_tuned, forward_native, x, window=window)
+    return _on_best(simd.forward, forward_tuned, forward_native, x, window=window)
 
 
 def route(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
@@ -36,7 +39,20 @@ def route(x: jax.Array, g: jax.Array, *, window: Window) -> jax.Array:
         return jnp.zeros_like(g, shape=x.shape)
     if not FLOAT.allows(x.dtype) or not FLOAT.allows(g.dtype):
         return _route_by_index(x, g, window)
-    return on_cpu(route_tuned, route_native, x, widen(g), window=window).astype(g.dtype)
+    kernels = simd.route, route_tuned, route_native
+    return _on_best(*kernels, x, widen(g), window=window).astype(g.dtype)
+
+
+def _on_best(
+    compiled: Kernel, tuned: Kernel, portable: Kernel, *xs: jax.Array, window: Window
+) -> jax.Array:
+    def on_xla(*xs: jax.Array, window: Window) -> jax.Array:
+        return on_cpu(tuned, portable, *xs, window=window)
+
+    def suits() -> bool:
+        return simd.suits(xs[0].shape, window)
+
+    return either(compiled, on_xla, *xs, suits=suits, window=window)
 
 
 def pick(x: jax.Array, values: jax.Array, *, window: Window) -> jax.Array:

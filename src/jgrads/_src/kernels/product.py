@@ -7,6 +7,7 @@ that divides is used wherever it gives the same answer.
 
 import functools
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from jax import lax
 
 from jgrads._src.kernels.backend import careful_if, redo_if
 from jgrads._src.kernels.scaled import Scaled
+from jgrads._src.kernels.simd import cumprod as simd
+from jgrads._src.kernels.simd.choice import either
 from jgrads._src.kernels.sweep import Sweep
 
 Array = jax.Array
@@ -31,7 +34,29 @@ def cumprod(x: Array, sweep: Sweep) -> Array:
     careful = functools.partial(sweep.leading, _careful_cumprod, x)
     if jnp.iscomplexobj(x):
         return careful()
-    return redo_if(_any_abnormal, careful, lambda: sweep.cumprod(x))
+    return _quickly(sweep, sweep.cumprod, _any_abnormal, careful, x)
+
+
+def _quickly(
+    sweep: Sweep,
+    quick: Callable[..., Array],
+    failed: Callable[[Array], Array],
+    careful: Callable[[], Array],
+    *xs: Array,
+) -> Array:
+    """`quick(*xs)` or its native kernel, and `careful()` if that has `failed`."""
+
+    def on_xla(*xs: Array, reverse: bool) -> tuple[Array, Array]:
+        return (y := quick(*xs)), failed(y)
+
+    def flagged() -> tuple[Array, Array]:
+        suits = functools.partial(simd.suits, xs[0], sweep.axis)
+        return either(simd.run, on_xla, *xs, suits=suits, reverse=sweep.reverse)
+
+    def redone() -> tuple[Array, Array]:
+        return (y := careful()), jnp.zeros_like(y, bool, ())
+
+    return redo_if(operator.itemgetter(1), redone, flagged)[0]
 
 
 def _any_abnormal(y: Array) -> Array:
@@ -60,14 +85,17 @@ def cumprod_gradient(sweep: Sweep, x: Array, g: Array, y: Array) -> Array:
     if jnp.iscomplexobj(x):
         return careful()
 
-    def by_division() -> Array:
+    def by_division(x: Array, g: Array, y: Array) -> Array:
         """An unsafe term becomes NaN, which reaches the end of the running sums."""
         terms = g * y
         summable = jnp.abs(terms) < float(jnp.finfo(x.dtype).max) / (2 * x.shape[sweep.axis])
         safe = summable & _is_normal(y) & (_is_normal(terms) | (g == 0))
         return sweep.back.cumsum_or_nan(jnp.where(safe, terms, np.nan)) / x
 
-    return redo_if(lambda dx: jnp.isnan(sweep.back.last(dx)).any(), careful, by_division)
+    def failed(dx: Array) -> Array:
+        return jnp.isnan(sweep.back.last(dx)).any()
+
+    return _quickly(sweep, by_division, failed, careful, x, g, y)
 
 
 def on_last(g: Array, x: Array) -> Array:

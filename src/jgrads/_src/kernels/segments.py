@@ -16,6 +16,8 @@ from jgrads._src.arguments.sharding import may_be_split
 from jgrads._src.autodiff.chain import weigh
 from jgrads._src.kernels import rows
 from jgrads._src.kernels.backend import at_most, careful_if, most, on_cpu
+from jgrads._src.kernels.simd import segments as simd
+from jgrads._src.kernels.simd.choice import either
 
 Array = jax.Array
 
@@ -38,6 +40,13 @@ def total(x: Array, ids: Array, count: int) -> Array:
 
 
 def _scatter(x: Array, ids: Array, count: int) -> Array:
+    def suits() -> bool:  # XLA adds as quickly, and is slower only to clear a large table
+        return simd.suits(x, ids, count) and count >= ids.shape[0]
+
+    return either(simd.scatter, _scatter_on_xla, x, ids, suits=suits, count=count)
+
+
+def _scatter_on_xla(x: Array, ids: Array, *, count: int) -> Array:
     return rows.put("add", jnp.zeros((count, *x.shape[1:]), x.dtype), ids, x)
 
 
@@ -139,9 +148,13 @@ def gathered_total(
     With `weights`, each gathered row is multiplied by one. A product is 0 where either factor is.
     """
 
+    def on_xla(*xs: Array, count: int, fill: float) -> Array:
+        return on_cpu(gather_in_blocks, gather_at_once, *xs, count=count, fill=fill)
+
     def scatter(ids: Array, count: int) -> Array:
         entries = (indices, ids) if weights is None else (indices, ids, weights)
-        return on_cpu(gather_in_blocks, gather_at_once, x, *entries, count=count, fill=fill)
+        suits = partial(simd.suits, x, ids, count)
+        return either(simd.gather, on_xla, x, *entries, suits=suits, count=count, fill=fill)
 
     return _accurately(scatter, x.dtype, ids, count)
 

@@ -4,6 +4,9 @@ Each is a chain of arithmetic and sums with no selection in it, which XLA's CPU 
 pass over each row.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +14,8 @@ import numpy as np
 from jgrads._src.arguments.shapes import Axes, in_range
 from jgrads._src.autodiff.unchecked import unchecked
 from jgrads._src.kernels.backend import careful_if, redo_if
+from jgrads._src.kernels.simd import softmax as simd
+from jgrads._src.kernels.simd.choice import either
 
 Array = jax.Array
 
@@ -39,12 +44,25 @@ def _log_total(e: Array, axes: Axes) -> Array:
     return jnp.log1p(_total(e - ones, axes) + (_total(ones, axes) - 1))
 
 
+def _by_rows(native: Callable[..., Array], portable: Callable[..., Array], *xs: Array) -> Array:
+    """A function of arrays of one shape, on its native kernel if their last axis suits that."""
+    return either(native, portable, *xs, suits=lambda: simd.suits(xs[0]), like=xs[0])
+
+
 def softmax(x: Array) -> Array:
+    return _by_rows(simd.softmax, _softmax, x)
+
+
+def _softmax(x: Array) -> Array:
     e = jnp.exp(_below(x, _peak(x, (-1,))))
     return e * (1 / _total(e, (-1,)))
 
 
 def log_softmax(x: Array) -> Array:
+    return _by_rows(simd.log_softmax, _log_softmax, x)
+
+
+def _log_softmax(x: Array) -> Array:
     shifted = _below(x, _peak(x, (-1,)))
     return shifted - _log_total(jnp.exp(shifted), (-1,))
 
@@ -74,7 +92,12 @@ def softmax_transpose(g: Array, p: Array, *, axes: Axes) -> Array:
     Where p is 0, g does not count even if it is infinite. Where p is NaN, as in a fully masked row,
     a g of 0 gets 0.
     """
+    portable = partial(_softmax_transpose, axes=axes)
+    is_by_rows = axes == (p.ndim - 1,) and g.shape == p.shape
+    return _by_rows(simd.softmax_transpose, portable, g, p) if is_by_rows else portable(g, p)
 
+
+def _softmax_transpose(g: Array, p: Array, *, axes: Axes) -> Array:
     def transpose(g: Array) -> Array:
         # Where p rounds to 1, the first mean swamps the small terms. The second recovers them.
         # Subtracting before multiplying keeps the digits of a g whose entries are nearly equal.
@@ -103,6 +126,19 @@ def log_softmax_transpose(g: Array, log_p: Array) -> Array:
     return dx - p * _total(dx, (-1,))
 
 
+def masked_log_softmax_transpose(g: Array, log_p: Array) -> Array:
+    """`log_softmax_transpose`, but in a fully masked row, which is NaN, a `g` of 0 gets 0."""
+
+    def portable(g: Array, log_p: Array) -> Array:
+        return careful_if(
+            jnp.isnan(log_p[..., :1]).any(),  # a row with one NaN is all NaN
+            lambda: jnp.where((g == 0) & jnp.isnan(log_p), 0, log_softmax_transpose(g, log_p)),
+            lambda: log_softmax_transpose(g, log_p),
+        )
+
+    return _by_rows(simd.log_softmax_transpose, portable, g, log_p)
+
+
 def cross_entropy(log_p: Array, labels: Array) -> Array:
     """−Σ labels·log_p, where a label of 0 adds nothing even at a `log_p` of −inf."""
     loss = -(labels * log_p).sum(-1)
@@ -118,6 +154,12 @@ def sparse_cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
 
     The labelled class is kept out of the sum, so a tiny loss and its gradient stay accurate.
     """
+    return either(
+        simd.sparse_cross_entropy, _sparse_cross_entropy, x, labels, suits=lambda: simd.suits(x)
+    )
+
+
+def _sparse_cross_entropy(x: Array, labels: Array) -> tuple[Array, Array]:
     valid = in_range(labels, x.shape[1])
     labels = jnp.where(valid, labels.astype(np.int32), 0)
     get = jax.vmap(lambda row, label: row[label])

@@ -90,14 +90,7 @@ def _log_softmax_gradient(g: Array, y: Array, _x: Unsaved) -> tuple[Array]:
     return (_log_softmax_transpose(g, y),)
 
 
-@differentiable
-def _log_softmax_transpose(g: Array, log_p: Array) -> Array:
-    """The gradient of `_log_softmax`. In a fully masked row, which is NaN, a `g` of 0 gets 0."""
-    return careful_if(
-        jnp.isnan(log_p[..., :1]).any(),  # a row with one NaN is all NaN
-        lambda: jnp.where((g == 0) & jnp.isnan(log_p), 0, kernel.log_softmax_transpose(g, log_p)),
-        lambda: kernel.log_softmax_transpose(g, log_p),
-    )
+_log_softmax_transpose = differentiable(kernel.masked_log_softmax_transpose)
 
 
 @_log_softmax_transpose.gradient

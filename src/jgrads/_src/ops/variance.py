@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jgrads._src.arguments.dtypes import widen
@@ -24,9 +25,10 @@ def _moments(x: Array, *, axes: Axes, quick: bool = False) -> tuple[Array, Array
     def on_xla(x: Array, *, axes: Axes) -> tuple[Array, Array, Array]:
         return kernel.moments(x, axes, (kernel.quick_origin if quick else kernel.origin)(x, axes))
 
-    if choice.is_wanted(x) and simd.suits(x.shape, axes):
-        return choice.either(simd.moments, on_xla, x, axes=axes)
-    return on_xla(widen(x), axes=axes)
+    def suits() -> bool:  # XLA widens half precision on the way, with no copy
+        return x.dtype == np.float32 and simd.suits(x.shape, axes)
+
+    return choice.either(simd.moments, on_xla, widen(x), suits=suits, axes=axes)
 
 
 @_moments.gradient

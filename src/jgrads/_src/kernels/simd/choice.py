@@ -58,15 +58,17 @@ def either(
     native: Callable[..., Any],
     portable: Callable[..., Any],
     *xs: Any,
+    suits: Callable[[], bool] = lambda: True,
     like: Any = None,
     **static: Any,
 ) -> Any:
     """`native(*xs, **static)` where it can run, and otherwise `portable`, which gives the same.
 
+    `suits` is asked only about float32 or int32 operands, with sizes that are known and not 0.
     Derivatives and `vmap` are those of `portable`. If arrays `like` the results are given,
     `portable` is traced only where it is used.
     """
-    if not is_wanted(*xs):
+    if not is_wanted(*xs) or not suits():
         return portable(*xs, **static)
     functions = {"native": _Bound(native, tuple(static.items()))}
     functions["portable"] = replace(functions["native"], function=portable)

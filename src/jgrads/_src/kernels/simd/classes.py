@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jgrads._src.arguments.window import Window
-from jgrads._src.kernels.simd.language import Pointer, Value, Var, as_long_as, least, loop
 
 AXES = 4
 """The batch, and up to three spatial axes."""
@@ -85,10 +84,10 @@ def _split(
         yield pixels, Line(len(read), 0, tap, *spacing)
 
 
-def most_classes(window: Window) -> int:
-    """A bound on the number of classes, in any direction."""
+def are_few(window: Window) -> bool:
+    """Whether the classes, in either direction, make a small plan. A huge window's may not."""
     axes = zip(window.input, window.output, window.size, window.strides, strict=True)
-    return math.prod(max(k, min(max(n, m), 2 * k + s)) for n, m, k, s in axes)
+    return math.prod(max(k, min(max(n, m), 2 * k + s)) for n, m, k, s in axes) <= 4096
 
 
 def classes(
@@ -134,7 +133,7 @@ def _bounds(grid: Sequence[Line]) -> np.ndarray:
     return np.stack([ends.min(0).sum(0), ends.max(0).sum(0)], 1)
 
 
-def extents(found: Sequence[Class]) -> tuple[int, int, int]:
+def extents(found: Sequence[Class], most_taps: int) -> tuple[int, int, int]:
     """The end of what any run reads of the source and of the filter's rows, and the last target."""
     sources, rows, targets = [[0, 0]], [[0, 0]], [[0, 0]]
     for pixels, taps, run in found:
@@ -144,13 +143,14 @@ def extents(found: Sequence[Class]) -> tuple[int, int, int]:
             distance, row = _bounds(taps)
             sources.append(source + distance + np.array([0, run]))
             rows.append(row + np.array([0, run]))
-    if min(np.min(v) for v in (sources, rows, targets)) < 0:
-        raise AssertionError("jgrads planned a convolution that reads before the start of a buffer")
+    starts = (np.min(v) for v in (sources, rows, targets))
+    if min(starts) < 0 or any(size(c.taps) > most_taps for c in found):
+        raise AssertionError("jgrads planned a window that reads outside its buffers")
     return int(np.max(sources)), int(np.max(rows)), int(np.max(targets))
 
 
-_GRID = 3 + 3 * AXES
-RECORD = 2 * _GRID + 1
+GRID = 3 + 3 * AXES
+RECORD = 2 * GRID + 1
 """The integers that describe a class to a kernel."""
 
 
@@ -163,35 +163,3 @@ def _encoded(grid: Sequence[Line]) -> list[int]:
 
 def records(found: Sequence[Class]) -> list[list[int]]:
     return [[*_encoded(pixels), *_encoded(taps), run] for pixels, taps, run in found]
-
-
-class Grid:
-    """A kernel's view of the pixels or the taps of a class."""
-
-    def __init__(self, fields: Pointer) -> None:
-        self._fields, self.size = fields, fields[0]
-
-    def write(self, start: Value | int, count: Value, pairs: Pointer) -> None:
-        """Writes the two offsets of each of `count` points, from the point `start` on."""
-        axes = [[self._fields[3 + 3 * axis + i] for i in range(3)] for axis in range(AXES)]
-        done = Var(0)
-        with as_long_as(lambda: done.value < count):
-            point = rest = done.value + start
-            first, second = self._fields[1], self._fields[2]
-            for length, first_step, second_step in axes:
-                index, rest = rest % length, rest // length
-                first, second = first + index * first_step, second + index * second_step
-            length, first_step, second_step = axes[0]
-            row, written = (
-                pairs + 2 * done.value,
-                least(length - point % length, count - done.value),
-            )
-            for i in loop(0, written):
-                row[2 * i], row[2 * i + 1] = first + i * first_step, second + i * second_step
-            done.value += written
-
-
-def read(table: Pointer, index: Value) -> tuple[Grid, Grid, Value]:
-    """The pixels, the taps and the run of a class, from a table of `records`."""
-    record = table.of("int") + index * RECORD
-    return Grid(record), Grid(record + _GRID), record[2 * _GRID]

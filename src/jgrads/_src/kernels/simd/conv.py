@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from jgrads._src.arguments.window import Window
 from jgrads._src.kernels.simd import classes, compiler, conv_kernels
+from jgrads._src.kernels.simd.blocks import MOST_PIXELS
 from jgrads._src.kernels.simd.conv_kernels import Sizes
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
 
@@ -19,9 +20,6 @@ _PIECE = 2**16
 """The floats of the source and the target that stay there while all classes pass over them."""
 _LEAST_WORK = 2**15
 """The vector multiplications that pay for handing a task to another thread."""
-_BLOCK = 96
-"""The pixels in a block, which tiles of any height divide."""
-_MOST_CLASSES = 4096
 _NARROW = 4
 """Groups with at most so many outputs would leave most of a vector idle."""
 
@@ -32,7 +30,7 @@ def suits(window: Window, batch: int, outputs: int, groups: int) -> bool:
         return False
     if batch * math.prod(window.output) < 16:  # packing the filter would cost more than using it
         return False
-    return classes.most_classes(window) <= _MOST_CLASSES
+    return classes.are_few(window)
 
 
 def forward(x: Array, w: Array, window: Window, groups: int) -> Array:
@@ -76,14 +74,14 @@ def _layout(
     """The sizes of a call that is one share, with panels of so many `columns`."""
     panels = -(-width // columns)
     bands = -(-groups * panels // max(1, _BAND // (taps * depth * columns)))
-    one_share = {"shares": 1, "block": _BLOCK, "transposed": 0, "pieces": 1, "adders": 0}
+    one_share = {"shares": 1, "block": MOST_PIXELS, "transposed": 0, "pieces": 1, "adders": 0}
     return Sizes(len(found), taps, channels, groups, depth, width, panels, bands, **one_share)
 
 
 def _reach(found: list[classes.Class], p: Sizes[int], is_depthwise: bool) -> tuple[int, int, int]:
     """How far a call reaches into the source, the filter and the target."""
-    source, rows, target = classes.extents(found)
-    if rows > p.taps * p.depth or any(classes.size(c.taps) > p.taps for c in found):
+    source, rows, target = classes.extents(found, p.taps)
+    if rows > p.taps * p.depth:
         raise AssertionError("jgrads planned a convolution that reads beyond its filter")
     outputs, last_channel = p.groups * p.width, p.width - 1 if is_depthwise else 0
     last_group = (p.groups - 1) * p.depth
@@ -159,7 +157,7 @@ def _products(x: Array, g: Array, window: Window, groups: int, *, transposed: bo
     shares = shares_of(pixels, 512, -(-tasks // p.bands))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
     pieces = shares_of(pixels // shares, 256, (x.size + g.size) // (shares * _PIECE))
-    block = max(16, min(_BLOCK, 4096 // width)) if is_depthwise else _BLOCK
+    block = max(16, min(MOST_PIXELS, 4096 // width)) if is_depthwise else MOST_PIXELS
     adders = shares_of(rows * outputs * shares, 2**15, 16) if shares > 1 else 0
     p = p._replace(shares=shares, bands=bands, pieces=pieces, block=block, adders=adders)
 

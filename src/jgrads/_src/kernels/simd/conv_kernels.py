@@ -11,10 +11,10 @@ A depthwise convolution counts as one group of depth 1, in which each column rea
 from collections.abc import Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from jgrads._src.kernels.simd import classes
+from jgrads._src.kernels.simd import blocks
+from jgrads._src.kernels.simd.blocks import Ahead, Block
 from jgrads._src.kernels.simd.handler import Job
 from jgrads._src.kernels.simd.language import (
-    LINE,
     Pointer,
     Value,
     Var,
@@ -48,7 +48,7 @@ class Sizes(NamedTuple, Generic[T]):
     bands: T
     shares: T
     block: T
-    """The most pixels whose offsets are written out at a time."""
+    """The most pixels that a filter gradient sums in registers."""
     transposed: T
     """Whether the filter is that of the forward convolution, of which this is the transpose."""
     pieces: T
@@ -60,7 +60,7 @@ class Sizes(NamedTuple, Generic[T]):
 def scratch(p: Sizes[int], columns: int) -> int:
     """The floats that `_Room` takes, for panels of so many `columns`."""
     band = -(-p.groups * p.panels // p.bands)
-    return (band * p.taps * p.depth + p.block) * columns + 4 * (p.block + p.taps)
+    return (band * p.taps * p.depth + p.block) * columns + blocks.scratch(p.taps)
 
 
 class _Room:
@@ -70,8 +70,7 @@ class _Room:
         band = (p.groups * p.panels + p.bands - 1) // p.bands
         self.filter = job.scratch
         self.cotangent = self.filter + band * p.taps * p.depth * columns
-        self.pixels = (self.cotangent + p.block * columns).of("int")
-        self.taps = self.pixels + 2 * p.block
+        self.offsets = self.cotangent + p.block * columns
 
 
 class _Panel(NamedTuple):
@@ -97,58 +96,12 @@ def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator
         index.value = select(is_last, 0, index.value + 1)
 
 
-class _Block(NamedTuple):
-    """Some pixels of one class, whose offsets are in `_Room`."""
-
-    pixels: Value
-    taps: Value
-    run: Value
-
-
-def _blocks(
-    table: Pointer, p: Sizes[Value], room: _Room, part: Value, parts: Value, unit: int
-) -> Iterator[_Block]:
-    """One of `parts` shares of every class, cut at multiples of `unit` pixels."""
-    for index in loop(0, p.classes):
-        pixels, taps, run = classes.read(table, index)
-        first, last = share(part, parts, (pixels.size + (unit - 1)) // unit)
-        with when(first < last):
-            taps.write(0, taps.size, room.taps)
-            most = p.block // unit
-            count = (last - first + most - 1) // most
-            for block in loop(0, count):
-                start, stop = ((first + n) * unit for n in share(block, count, last - first))
-                size = least(stop, pixels.size) - start
-                pixels.write(start, size, room.pixels)
-                yield _Block(size, taps.size, run)
-
-
-class _Ahead:
-    """Fetches the next block's part of the source and the target, a little at each of `steps`.
-
-    The processor's own prefetcher cannot follow loops that hop between pixels.
-    """
-
-    def __init__(
-        self, block: _Block, p: Sizes[Value], room: _Room, x: Pointer, y: Pointer, steps: Value
-    ) -> None:
-        last_tap = select(block.taps > 0, room.taps[2 * greatest(block.taps - 1, 0)], 0)
-        steps, self._streams = greatest(steps, 1), []
-        for side, array in enumerate((x + last_tap, y)):
-            first, last = room.pixels[side], room.pixels[2 * block.pixels - 2 + side]
-            span = greatest(last - first, 0)  # pixels that read only padding have any source
-            # The pixels of a column at the image's edge lie too far apart.
-            is_dense = span < 5 * block.pixels * (p.channels, p.groups * p.width)[side]
-            is_all_used = p.bands.equals(1) | (p.depth.equals(p.channels) if side == 0 else False)
-            step = select(is_dense & is_all_used, span // steps + 1, 0)
-            self._streams.append((array + last, Var(0), Var(0), step))
-
-    def step(self) -> None:
-        for start, fetched, due, step in self._streams:
-            due.value += step
-            for i in loop(fetched.value, due.value, LINE):
-                start.prefetch(i)
-                fetched.value = i + LINE
+def _ahead(block: Block, p: Sizes[Value], x: Pointer, y: Pointer, steps: Value) -> Ahead:
+    """Prefetches an array only if the task uses all its channels. `steps` is for each panel."""
+    has_all = p.bands.equals(1)
+    source = select(has_all | p.depth.equals(p.channels), p.channels, 0)
+    target = select(has_all, p.groups * p.width, 0)
+    return Ahead(block, x, y, (source, target), steps * p.groups * p.panels // p.bands)
 
 
 def _pack(panel: _Panel, p: Sizes[Value], w: Pointer, kind: Kind, vectors: int) -> None:
@@ -198,78 +151,77 @@ def convolve(
     n, height = lanes(), tile_height(vectors, lanes())
     room, packed = _Room(job, p, vectors * n), Var(-1)
 
-    def tile(block: _Block, ahead: _Ahead, band: Value, first: Value, height: int) -> None:
-        # A tile that passes the end of the block computes its last pixel several times.
-        pixels = [room.pixels + 2 * least(first + i, block.pixels - 1) for i in range(height)]
+    def tile(block: Block, ahead: Ahead, band: Value, first: Value, height: int) -> None:
+        pixels = block.pixels.tile(first, height)
         for panel in _panels(band, p, room, vectors * n):
             ahead.step()
             sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in pixels]
             channel = panel.column if kind == "depthwise" else panel.group * p.depth
             sources = [x + (pixel[0] + channel) for pixel in pixels]
-            for tap in loop(0, block.taps):
-                distance, row = room.taps[2 * tap], room.taps[2 * tap + 1]
+            for tap in loop(0, block.taps.size):
+                distance, row = block.taps.at(tap)[0], block.taps.at(tap)[1]
                 for k in [constant(0)] if kind == "depthwise" else loop(0, block.run):
                     weights = [
                         panel.rows.load(((row + k) * vectors + v) * n) for v in range(vectors)
                     ]
-                    for source, own in zip(sources, sums, strict=True):
+                    for source, row_sums in zip(sources, sums, strict=True):
                         if kind == "depthwise":
                             factor = source.load(distance, panel.left)
                         else:
                             factor = splat(source[distance + k])
-                        for weight, sum in zip(weights, own, strict=True):
+                        for weight, sum in zip(weights, row_sums, strict=True):
                             sum.value = fma(factor, weight, sum.value)
-            for pixel, own in zip(pixels, sums, strict=True):
+            for pixel, row_sums in zip(pixels, sums, strict=True):
                 target = y + (pixel[1] + panel.column)
-                for v, sum in enumerate(own):
+                for v, sum in enumerate(row_sums):
                     target.store(v * n, sum.value, panel.left - v * n)
 
     for task in job.tasks():
-        band = task // p.shares
+        band, own = task // p.shares, task % p.shares
         with when(band.differs(packed.value)):
             packed.value = band
             for panel in _panels(band, p, room, vectors * n):
                 _pack(panel, p, w, kind, vectors)
-        for block in _blocks(table, p, room, task % p.shares, p.shares, height):
-            steps = (block.pixels + (height - 1)) // height * p.groups * p.panels
-            ahead = _Ahead(block, p, room, x, y, steps)
-            for first in loop(0, block.pixels, height):
-                for is_short in both_ways(block.pixels - first <= 4):
+        for block in blocks.blocks(table, p.classes, room.offsets, own, p.shares, unit=height):
+            steps = (block.pixels.size + (height - 1)) // height
+            ahead = _ahead(block, p, x, y, steps)
+            for first in loop(0, block.pixels.size, height):
+                for is_short in both_ways(block.pixels.size - first <= 4):
                     tile(block, ahead, band, first, 4 if is_short else height)
 
 
 def _dense_sums(
-    block: _Block, ahead: _Ahead, room: _Room, rows: Pointer, x: Pointer, vectors: int
+    block: Block, ahead: Ahead, room: _Room, rows: Pointer, x: Pointer, vectors: int
 ) -> None:
     n, top = lanes(), tile_height(vectors, lanes())
-    for tap in loop(0, block.taps):
+    for tap in loop(0, block.taps.size):
         done = Var(0)
         for height in (top, 4, 3, 2, 1):
             for k in loop(done.value, block.run - (height - 1), height):
                 ahead.step()
-                start = x + (room.taps[2 * tap] + k)
+                start = x + (block.taps.at(tap)[0] + k)
                 sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in range(height)]
-                for i in loop(0, block.pixels):
-                    source = start + room.pixels[2 * i]
+                for i in loop(0, block.pixels.size):
+                    source = start + block.pixels.at(i)[0]
                     gs = [room.cotangent.load((i * vectors + v) * n) for v in range(vectors)]
                     for j, own in enumerate(sums):
                         factor = splat(source[j])
                         for g, sum in zip(gs, own, strict=True):
                             sum.value = fma(factor, g, sum.value)
-                target = rows + (room.taps[2 * tap + 1] + k) * (vectors * n)
+                target = rows + (block.taps.at(tap)[1] + k) * (vectors * n)
                 for j, sum in enumerate(sum for own in sums for sum in own):
                     target[j * n] = target.load(j * n) + sum.value
                 done.value = k + height
 
 
-def _depthwise_sums(block: _Block, room: _Room, panel: _Panel, x: Pointer, g: Pointer) -> None:
+def _depthwise_sums(block: Block, panel: _Panel, x: Pointer, g: Pointer) -> None:
     done = Var(0)
     for height in (9, 5, 3, 2, 1):
-        for first in loop(done.value, block.taps - (height - 1), height):
-            taps = [room.taps + 2 * (first + j) for j in range(height)]
+        for first in loop(done.value, block.taps.size - (height - 1), height):
+            taps = [block.taps.at(first + j) for j in range(height)]
             sources, sums = [x + tap[0] for tap in taps], [Var(splat(0.0)) for _ in taps]
-            for i in loop(0, block.pixels):
-                at, factor = room.pixels[2 * i], g.load(room.pixels[2 * i + 1], panel.left)
+            for i in loop(0, block.pixels.size):
+                at, factor = block.pixels.at(i)[0], g.load(block.pixels.at(i)[1], panel.left)
                 for source, sum in zip(sources, sums, strict=True):
                     sum.value = fma(source.load(at, panel.left), factor, sum.value)
             for tap, sum in zip(taps, sums, strict=True):
@@ -291,24 +243,24 @@ def filter_gradient(
 ) -> None:
     """The first share's sums go to `dw`, and the `others` are then added in a fixed order."""
     n, rows, outputs = lanes(), p.taps * p.depth, p.groups * p.width
-    room = _Room(job, p, vectors * n)
+    room, parts = _Room(job, p, vectors * n), p.shares * p.pieces
     for task in job.tasks():
         band, own = task // p.shares, task % p.shares
         for panel in _panels(band, p, room, vectors * n):
             for i in loop(0, rows * vectors):
                 panel.rows[i * n] = splat(0.0)
         for piece in loop(own * p.pieces, (own + 1) * p.pieces):
-            for block in _blocks(table, p, room, piece, p.shares * p.pieces, 1):
-                tiles = block.taps * greatest(block.run // tile_height(vectors, n), 1)
-                steps = p.groups * p.panels * (1 if kind == "depthwise" else tiles)
-                ahead = _Ahead(block, p, room, x, g, steps)
+            for block in blocks.blocks(table, p.classes, room.offsets, piece, parts, most=p.block):
+                tiles = block.taps.size * greatest(block.run // tile_height(vectors, n), 1)
+                steps = constant(1) if kind == "depthwise" else tiles
+                ahead = _ahead(block, p, x, g, steps)
                 for panel in _panels(band, p, room, vectors * n):
                     if kind == "depthwise":
                         ahead.step()
-                        _depthwise_sums(block, room, panel, x + panel.column, g + panel.column)
+                        _depthwise_sums(block, panel, x + panel.column, g + panel.column)
                         continue
-                    for i in loop(0, block.pixels):
-                        source = g + (room.pixels[2 * i + 1] + panel.column)
+                    for i in loop(0, block.pixels.size):
+                        source = g + (block.pixels.at(i)[1] + panel.column)
                         for v in range(vectors):
                             vector = source.load(v * n, panel.left - v * n)
                             room.cotangent[(i * vectors + v) * n] = vector
@@ -340,7 +292,7 @@ def convolve_narrow(
     n, rows, height = lanes(), p.taps * p.depth, narrow_height(width, lanes())
     room, packed = _Room(job, p, width), Var(-1)
     for task in job.tasks():
-        band = task // p.shares
+        band, own = task // p.shares, task % p.shares
         with when(band.differs(packed.value)):
             packed.value = band
             for panel in _panels(band, p, room, width):
@@ -351,23 +303,22 @@ def convolve_narrow(
                             turned = ((p.taps - 1 - tap) * width + j) * p.groups + panel.group
                             at = select(p.transposed.equals(0), plain, turned * p.depth + k)
                             panel.rows[j * rows + tap * p.depth + k] = w[at]
-        for block in _blocks(table, p, room, task % p.shares, p.shares, height):
-            for first in loop(0, block.pixels, height):
-                last = block.pixels - 1
-                pixels = [room.pixels + 2 * least(first + i, last) for i in range(height)]
+        for block in blocks.blocks(table, p.classes, room.offsets, own, p.shares, unit=height):
+            for first in loop(0, block.pixels.size, height):
+                pixels = block.pixels.tile(first, height)
                 for panel in _panels(band, p, room, width):
                     sums = [[Var(splat(0.0)) for _ in range(width)] for _ in pixels]
                     sources = [x + (pixel[0] + panel.group * p.depth) for pixel in pixels]
-                    for tap in loop(0, block.taps):
-                        distance, row = room.taps[2 * tap], panel.rows + room.taps[2 * tap + 1]
+                    for tap in loop(0, block.taps.size):
+                        distance, row = block.taps.at(tap)[0], panel.rows + block.taps.at(tap)[1]
                         for k in loop(0, block.run, n):
                             weights = [row.load(j * rows + k, block.run - k) for j in range(width)]
-                            for source, own in zip(sources, sums, strict=True):
+                            for source, row_sums in zip(sources, sums, strict=True):
                                 factor = source.load(distance + k, block.run - k)
-                                for weight, sum in zip(weights, own, strict=True):
+                                for weight, sum in zip(weights, row_sums, strict=True):
                                     sum.value = fma(factor, weight, sum.value)
-                    for pixel, own in zip(pixels, sums, strict=True):
-                        for j, sum in enumerate(own):
+                    for pixel, row_sums in zip(pixels, sums, strict=True):
+                        for j, sum in enumerate(row_sums):
                             y[pixel[1] + panel.column + j] = total(sum.value)
 
 

@@ -210,7 +210,7 @@ def fma(a: Operand, b: Operand, c: Operand) -> Value:
 
 def lanes_below(count: Value) -> Value:
     """A mask of the first `count` lanes. `count` may be negative, or more than there are."""
-    return _int32s(range(lanes())) < least(count, lanes()).to("int32")
+    return _int32s(range(lanes())) < greatest(least(count, lanes()), 0).to("int32")
 
 
 class Pointer:

@@ -25,7 +25,7 @@ from jgrads._src.kernels.simd.language import (
     splat,
 )
 from jgrads._src.kernels.simd.launch import Launch
-from jgrads._src.kernels.simd.moments import ROWS, ColumnSums, Matrix, matrix, room_for_sums
+from jgrads._src.kernels.simd.matrices import ROWS, ColumnSums, Matrix, matrix, room_for_sums
 from jgrads._src.kernels.simd.vectors import AHEAD, along, share, total
 
 Array = jax.Array

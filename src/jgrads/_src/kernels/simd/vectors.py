@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from jgrads._src.kernels.simd.language import (
     Value,
+    constant,
     fma,
     greatest,
     intrinsic,
@@ -12,6 +13,7 @@ from jgrads._src.kernels.simd.language import (
     loop,
     select,
     shuffle,
+    when,
 )
 
 AHEAD = 512
@@ -22,6 +24,15 @@ def along(length: Value) -> Iterator[tuple[Value, Value]]:
     """Loops over the vectors of a row. Gives each one's start, and the elements from there on."""
     for start in loop(0, length, lanes()):
         yield start, length - start
+
+
+def along_unmasked(length: Value) -> Iterator[tuple[Value, Value]]:
+    """As `along`, with the body emitted twice, so that only a last, partial vector needs masks."""
+    whole = length // lanes() * lanes()
+    for start in loop(0, whole, lanes()):
+        yield start, constant(lanes())
+    with when(whole < length):
+        yield whole, length - whole
 
 
 def share(index: Value, count: Value, total: Value) -> tuple[Value, Value]:
