@@ -20,7 +20,9 @@ from benchmarks.costs import Machine, saved_bytes
 from benchmarks.results import PEERS, Result
 from benchmarks.timing import race, timed
 from benchmarks.workload import Workload
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, at_scale
+
+GPU_SCALE = 8
 
 
 def check(workload: Workload, ours: Any, theirs: Any, peer: str) -> None:
@@ -32,9 +34,11 @@ def check(workload: Workload, ours: Any, theirs: Any, peer: str) -> None:
             sys.exit(f"{workload.name}: the {part} differs from {peer}'s by {error:.1e}")
 
 
-def measure(workload: Workload, peers: list[str], rounds: int, machine: Machine) -> Result:
+def measure(
+    workload: Workload, peers: list[str], rounds: int, machine: Machine, with_tuned: bool
+) -> Result:
     data = contestants.data(workload)
-    runs = contestants.prepare(workload, peers, data)
+    runs = contestants.prepare(workload, peers, data, with_tuned)
     first = {name: timed(run) for name, run in runs.items()}
     if oracle := next((peer for peer in ("tensorflow", "jax") if peer in runs), None):
         check(workload, first["jgrads"][1], first[oracle][1], oracle)
@@ -53,21 +57,29 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     parser.add_argument("--rounds", type=int, default=7, help="turns for each library")
+    parser.add_argument(
+        "--scale", type=int, help=f"of batches (default: 1; {GPU_SCALE} on GPU)"
+    )
+    parser.add_argument("--tuned", action="store_true", help="also time without native kernels")
     parser.add_argument("--json", type=Path, help="also save the figures, for benchmarks.chart")
     args = parser.parse_args(argv)
     if unknown := [name for name in args.names if name not in WORKLOADS]:
         parser.error(f"no workload named {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if args.rounds < 1 or (args.scale is not None and args.scale < 1):
+        parser.error("--rounds and --scale must be at least 1")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    peers = [peer for peer in args.peers if contestants.installed(peer)]
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leaves PyTorch some memory
+    if contestants.on_gpu():
+        jax.config.update("jax_default_matmul_precision", "highest")  # float32, and not TF32
+    workloads = at_scale(args.scale or (GPU_SCALE if contestants.on_gpu() else 1))
+    peers = [peer for peer in args.peers if contestants.can_run(peer)]
     for peer in args.peers:
         if peer in peers:
             print(f"{peer} {importlib.import_module(peer).__version__}")
         else:
-            print(f"{peer} is not installed, and is skipped")
-    machine = Machine.measure(args.rounds)
+            print(f"{peer} is not installed for this device, and is skipped")
+    machine = Machine.measure(args.rounds, GPU_SCALE if contestants.on_gpu() else 1)
     print(
         f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores: copies at "
         f"{machine.bandwidth / 1e9:.0f} GB/s, multiplies at {machine.flops / 1e9:.0f} GFLOP/s\n"
@@ -75,7 +87,7 @@ def main(argv: list[str] | None = None) -> int:
     print(results.header())
     measured = []
     for name in args.names or WORKLOADS:
-        measured.append(measure(WORKLOADS[name], peers, args.rounds, machine))
+        measured.append(measure(workloads[name], peers, args.rounds, machine, args.tuned))
         print(measured[-1].row(), flush=True)
     print(f"\n{results.summary(measured)}")
     if args.json:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+import jgrads
 from benchmarks.workload import Inputs, Workload
 
 Run = Callable[[], tuple[Any, Inputs]]
@@ -44,6 +45,10 @@ def _torch(
 ) -> Run:
     import torch
 
+    if on_gpu():
+        torch.set_default_device("cuda")
+        torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+
     def tensor(name: str, value: np.ndarray) -> Any:
         x = torch.tensor(value)
         if name.endswith("filter"):
@@ -56,6 +61,8 @@ def _torch(
     def run() -> tuple[Any, Inputs]:
         y = function(torch, **leaves, **fixed)
         grads = torch.autograd.grad(y, list(leaves.values()), cotangent)
+        if y.is_cuda:
+            torch.cuda.synchronize()
         return y, dict(zip(leaves, grads, strict=True))
 
     return run
@@ -64,8 +71,17 @@ def _torch(
 _BUILDERS = {"jgrads": _jax, "jax": _jax, "tensorflow": _tensorflow, "torch": _torch}
 
 
-def installed(peer: str) -> bool:
-    return importlib.util.find_spec(peer) is not None
+def on_gpu() -> bool:
+    return jax.default_backend() == "gpu"
+
+
+def can_run(peer: str) -> bool:
+    """Whether `peer` is installed for JAX's device. TensorFlow is timed only on CPU."""
+    if importlib.util.find_spec(peer) is None:
+        return False
+    if not on_gpu() or peer == "jax":
+        return True
+    return peer == "torch" and importlib.import_module(peer).cuda.is_available()
 
 
 class Data(NamedTuple):
@@ -87,11 +103,17 @@ def data(workload: Workload) -> Data:
     return Data(variables, constants, np.asarray(rng.standard_normal(shape, np.float32)))
 
 
-def prepare(workload: Workload, peers: list[str], data: Data) -> dict[str, Run]:
-    """The runs of jgrads and of each peer that has this workload, all on the same data."""
+def prepare(workload: Workload, peers: list[str], data: Data, with_tuned: bool) -> dict[str, Run]:
+    """The runs of jgrads and of each peer that has this workload, all on the same data.
+
+    The run "tuned" is jgrads as it is without `jgrads[cpu]`.
+    """
     jax.clear_caches()  # so that the first call pays for all its tracing
-    return {
+    runs = {
         name: _BUILDERS[name](getattr(workload, name), *data)
         for name in ("jgrads", *peers)
         if getattr(workload, name)
     }
+    if with_tuned:
+        runs["tuned"] = _jax(jgrads.cpu_kernels("tuned")(workload.jgrads), *data)
+    return runs

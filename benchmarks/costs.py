@@ -20,10 +20,10 @@ class Machine(NamedTuple):
     flops: float
 
     @classmethod
-    def measure(cls, rounds: int) -> "Machine":
-        """Both through XLA. The copy is of 12 MiB, as large as a typical workload's arrays."""
-        n = 1536
-        vector, matrix = jnp.ones(3 * 2**20), jnp.ones((n, n))
+    def measure(cls, rounds: int, scale: int) -> "Machine":
+        """Both through XLA. The copy is as large as a typical workload's arrays at `scale`."""
+        n = round(1536 * scale**0.5)
+        vector, matrix = jnp.ones(3 * 2**20 * scale), jnp.ones((n, n))
         copy, product = jax.jit(lambda x: -x), jax.jit(lambda x: x @ x)
         runs = {
             "copy": lambda: copy(vector).block_until_ready(),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 LIBRARIES = {"jgrads": "jgrads", "jax": "plain JAX", "tensorflow": "TensorFlow", "torch": "PyTorch"}
 PEERS = tuple(LIBRARIES)[1:]
 COLUMNS = (
-    *("Workload", "Shape", "jgrads, ms", "Limit, ms", "Floor"),
+    *("Workload", "Shape", "jgrads, ms", "Without the extra, ms", "Limit, ms", "Floor"),
     *(f"× {LIBRARIES[peer]}" for peer in PEERS),
     *("First call, s", "Saved, MB"),
 )
@@ -41,6 +41,7 @@ class Result:
         return line(
             [
                 *(self.name, self.shape, figure(self.best["jgrads"] * 1e3)),
+                figure(self.best["tuned"] * 1e3) if "tuned" in self.best else "",
                 figure(self.limit * 1e3),
                 f"{self.floor:g}{' MISSED' * self.missed}" if "jax" in self.best else "",
                 *(figure(self.gain(peer)) for peer in PEERS),

@@ -1,4 +1,4 @@
-"""Prints how time and memory grow when the workloads that have a scale grow tenfold.
+"""Prints how time and memory grow when the workloads that index or factorize grow tenfold.
 
 Data is the compiled program's arguments and outputs, and memory adds its temporaries.
 """
@@ -12,7 +12,7 @@ from benchmarks import contestants
 from benchmarks.results import header, line
 from benchmarks.timing import race
 from benchmarks.workload import Inputs, Workload
-from benchmarks.workloads import MODULES
+from benchmarks.workloads import ctc, einsum, factorizations, gather, images, segments
 
 
 def measure(workload: Workload, library: str) -> tuple[float, float, float]:
@@ -37,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
 
     print(f"jax {jax.__version__}\n\n{header(('Workload', 'Time, ms', 'Data, MB', 'Memory, MB'))}")
-    for workloads in (module.workloads for module in MODULES if hasattr(module, "workloads")):
+    for workloads in (m.workloads for m in (ctc, einsum, factorizations, gather, images, segments)):
         for pair in zip(workloads(args.scale), workloads(10 * args.scale), strict=True):
             results = [measure(workload, args.library) for workload in pair]
             cells = (f"{a:.1f} → {b:.1f} ({b / a:.1f}×)" for a, b in zip(*results, strict=True))

@@ -54,12 +54,14 @@ def transposed(name: str, x: Shape, outputs: int) -> Workload:
     )
 
 
-WORKLOADS = [
-    conv("unet-16", (4, 128, 128, 16), (3, 3), 16),
-    conv("unet-32", (4, 128, 128, 32), (3, 3), 32),
-    transposed("unet-transposed", (4, 64, 64, 64), 32),
-    conv("lenet5x5", (64, 12, 12, 20), (5, 5), 50, padding="VALID"),
-    conv("audio-conv9", (8, 8000, 32), (9,), 32),
-    conv("video3x3x3", (2, 8, 28, 28, 32), (3, 3, 3), 64),
-    conv("stem7x7", (8, 128, 128, 3), (7, 7), 64, stride=2),
-]
+def workloads(scale: int) -> list[Workload]:
+    """The workloads, with `scale` times the batch."""
+    return [
+        conv("unet-16", (4 * scale, 128, 128, 16), (3, 3), 16),
+        conv("unet-32", (4 * scale, 128, 128, 32), (3, 3), 32),
+        transposed("unet-transposed", (4 * scale, 64, 64, 64), 32),
+        conv("lenet5x5", (64 * scale, 12, 12, 20), (5, 5), 50, padding="VALID"),
+        conv("audio-conv9", (8 * scale, 8000, 32), (9,), 32),
+        conv("video3x3x3", (2 * scale, 8, 28, 28, 32), (3, 3, 3), 64),
+        conv("stem7x7", (8 * scale, 128, 128, 3), (7, 7), 64, stride=2),
+    ]

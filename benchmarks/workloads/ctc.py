@@ -64,6 +64,3 @@ def workloads(scale: int) -> list[Workload]:
             tolerance=1e-3,
         ),
     ]
-
-
-WORKLOADS = workloads(1)

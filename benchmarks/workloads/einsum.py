@@ -28,6 +28,3 @@ def workloads(scale: int) -> list[Workload]:
             torch=lambda torch, **inputs: attend(torch.einsum, **inputs),
         )
     ]
-
-
-WORKLOADS = workloads(1)

@@ -27,6 +27,3 @@ def workloads(scale: int) -> list[Workload]:
             torch=lambda torch, a: torch.linalg.cholesky(a),
         )
     ]
-
-
-WORKLOADS = workloads(1)

@@ -49,6 +49,3 @@ def workloads(scale: int) -> list[Workload]:
             torch=torch_scatter,
         ),
     ]
-
-
-WORKLOADS = workloads(1)

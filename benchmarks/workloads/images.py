@@ -62,6 +62,3 @@ def workloads(scale: int) -> list[Workload]:
             constants=frozenset({"boxes"}),  # as in Faster R-CNN
         ),
     ]
-
-
-WORKLOADS = workloads(1)

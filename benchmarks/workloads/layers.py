@@ -1,5 +1,6 @@
 """Single layers of a network."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -30,8 +31,8 @@ def conv(name: str, x: tuple[int, ...], size: int, outputs: int, stride: int) ->
     )
 
 
-def max_pool(name: str, size: int, floor: float) -> Workload:
-    x = (16, 56, 56, 64)
+def max_pool(name: str, batch: int, size: int, floor: float) -> Workload:
+    x = (batch, 56, 56, 64)
     return on_layers(
         name, describe(x), normal(x=x), lambda layers, x: layers.max_pool(x, size, 2), floor=floor
     )
@@ -44,62 +45,64 @@ def plain_average_pool(x: jax.Array) -> jax.Array:
     return sums(x) / sums(np.ones((1, *x.shape[1:3], 1), x.dtype))
 
 
-def logits_and_labels(rng: np.random.Generator) -> Inputs:
-    return normal(logits=(256, 32000))(rng) | {"labels": rng.integers(0, 32000, 256, np.int32)}
+def logits_and_labels(rng: np.random.Generator, rows: int) -> Inputs:
+    return normal(logits=(rows, 32000))(rng) | {"labels": rng.integers(0, 32000, rows, np.int32)}
 
 
-WORKLOADS = [
-    depthwise("depthwise", (16, 28, 28, 144), stride=1, floor=15),
-    depthwise("depthwise-stride2", (16, 56, 56, 96), stride=2, floor=8),
-    conv("conv3x3", (16, 28, 28, 64), size=3, outputs=64, stride=1),
-    conv("conv3x3-stride2", (16, 56, 56, 32), size=3, outputs=64, stride=2),
-    conv("conv1x1", (16, 28, 28, 144), size=1, outputs=32, stride=1),
-    Workload(
-        "conv3x3x3",
-        "2×16×32×32×16 → 16",
-        normal(x=(2, 16, 32, 32, 16), filter=(3, 3, 3, 16, 16)),
-        jgrads=lambda x, filter: ops.Conv3D(x, filter, [1] * 5, "SAME"),
-        jax=lambda x, filter: lax.conv_general_dilated(
-            x, filter, (1, 1, 1), "SAME", dimension_numbers=("NDHWC", "DHWIO", "NDHWC")
+def workloads(scale: int) -> list[Workload]:
+    """The workloads, with `scale` times the batch."""
+    return [
+        depthwise("depthwise", (16 * scale, 28, 28, 144), stride=1, floor=15),
+        depthwise("depthwise-stride2", (16 * scale, 56, 56, 96), stride=2, floor=8),
+        conv("conv3x3", (16 * scale, 28, 28, 64), size=3, outputs=64, stride=1),
+        conv("conv3x3-stride2", (16 * scale, 56, 56, 32), size=3, outputs=64, stride=2),
+        conv("conv1x1", (16 * scale, 28, 28, 144), size=1, outputs=32, stride=1),
+        Workload(
+            "conv3x3x3",
+            f"{2 * scale}×16×32×32×16 → 16",
+            normal(x=(2 * scale, 16, 32, 32, 16), filter=(3, 3, 3, 16, 16)),
+            jgrads=lambda x, filter: ops.Conv3D(x, filter, [1] * 5, "SAME"),
+            jax=lambda x, filter: lax.conv_general_dilated(
+                x, filter, (1, 1, 1), "SAME", dimension_numbers=("NDHWC", "DHWIO", "NDHWC")
+            ),
+            tensorflow=lambda tf, x, filter: tf.nn.conv3d(x, filter, [1] * 5, "SAME"),
+            torch=lambda torch, x, filter: torch.conv3d(
+                x.movedim(-1, 1), filter.permute(4, 3, 0, 1, 2), padding=1
+            ).movedim(1, -1),
+            floor=3,
         ),
-        tensorflow=lambda tf, x, filter: tf.nn.conv3d(x, filter, [1] * 5, "SAME"),
-        torch=lambda torch, x, filter: torch.conv3d(
-            x.movedim(-1, 1), filter.permute(4, 3, 0, 1, 2), padding=1
-        ).movedim(1, -1),
-        floor=3,
-    ),
-    max_pool("max-pool2x2", size=2, floor=8),
-    max_pool("max-pool3x3-stride2", size=3, floor=5),
-    Workload(
-        "avg-pool3x3",
-        "16×28×28×128",
-        normal(x=(16, 28, 28, 128)),
-        jgrads=lambda x: ops.AvgPool(x, [1, 3, 3, 1], [1, 1, 1, 1], "SAME"),
-        jax=plain_average_pool,
-        tensorflow=lambda tf, x: tf.nn.avg_pool2d(x, 3, 1, "SAME"),
-        torch=lambda torch, x: torch.nn.functional.avg_pool2d(
-            x.movedim(-1, 1), 3, 1, 1, count_include_pad=False
-        ).movedim(1, -1),
-    ),
-    on_layers(
-        "batch-norm",
-        "16×56×56×64",
-        normal(x=(16, 56, 56, 64), scale=(64,), offset=(64,)),
-        lambda layers, x, scale, offset: layers.batch_norm(x, scale, offset)[0],
-    ),
-    Workload(
-        "softmax",
-        "4096×1024",
-        normal(x=(4096, 1024)),
-        jgrads=lambda x: ops.Softmax(x),
-        jax=lambda x: jax.nn.softmax(x),
-        tensorflow=lambda tf, x: tf.nn.softmax(x),
-        torch=lambda torch, x: torch.softmax(x, -1),
-    ),
-    on_layers(
-        "sparse-cross-entropy",
-        "256×32000",
-        logits_and_labels,
-        lambda layers, logits, labels: layers.cross_entropy(logits, labels),
-    ),
-]
+        max_pool("max-pool2x2", 16 * scale, size=2, floor=8),
+        max_pool("max-pool3x3-stride2", 16 * scale, size=3, floor=5),
+        Workload(
+            "avg-pool3x3",
+            f"{16 * scale}×28×28×128",
+            normal(x=(16 * scale, 28, 28, 128)),
+            jgrads=lambda x: ops.AvgPool(x, [1, 3, 3, 1], [1, 1, 1, 1], "SAME"),
+            jax=plain_average_pool,
+            tensorflow=lambda tf, x: tf.nn.avg_pool2d(x, 3, 1, "SAME"),
+            torch=lambda torch, x: torch.nn.functional.avg_pool2d(
+                x.movedim(-1, 1), 3, 1, 1, count_include_pad=False
+            ).movedim(1, -1),
+        ),
+        on_layers(
+            "batch-norm",
+            f"{16 * scale}×56×56×64",
+            normal(x=(16 * scale, 56, 56, 64), scale=(64,), offset=(64,)),
+            lambda layers, x, scale, offset: layers.batch_norm(x, scale, offset)[0],
+        ),
+        Workload(
+            "softmax",
+            f"{4096 * scale}×1024",
+            normal(x=(4096 * scale, 1024)),
+            jgrads=lambda x: ops.Softmax(x),
+            jax=lambda x: jax.nn.softmax(x),
+            tensorflow=lambda tf, x: tf.nn.softmax(x),
+            torch=lambda torch, x: torch.softmax(x, -1),
+        ),
+        on_layers(
+            "sparse-cross-entropy",
+            f"{256 * scale}×32000",
+            partial(logits_and_labels, rows=256 * scale),
+            lambda layers, logits, labels: layers.cross_entropy(logits, labels),
+        ),
+    ]

@@ -27,27 +27,29 @@ def plain_lrn(x: jax.Array) -> jax.Array:
     return x / (LRN["bias"] + LRN["alpha"] * sums) ** LRN["beta"]
 
 
-WORKLOADS = [
-    Workload(
-        "dilation3x3",
-        "8×64×64×16",
-        normal(x=(8, 64, 64, 16), w=(3, 3, 16)),
-        jgrads=lambda x, w: ops.Dilation2D(x, w, ONES, ONES, "SAME"),
-        jax=plain_dilation,
-        tensorflow=lambda tf, x, w: tf.nn.dilation2d(x, w, ONES, "SAME", "NHWC", ONES),
-        torch=None,
-        floor=4,
-    ),
-    Workload(
-        "lrn",
-        "16×28×28×96, radius 2",
-        normal(x=(16, 28, 28, 96)),
-        jgrads=lambda x: ops.LRN(x, **LRN),
-        jax=plain_lrn,
-        tensorflow=lambda tf, x: tf.nn.local_response_normalization(x, **LRN),
-        # PyTorch divides alpha by the size of the window.
-        torch=lambda torch, x: torch.nn.functional.local_response_norm(
-            x.movedim(-1, 1), 5, 5 * LRN["alpha"], LRN["beta"], LRN["bias"]
-        ).movedim(1, -1),
-    ),
-]
+def workloads(scale: int) -> list[Workload]:
+    """The workloads, with `scale` times the batch."""
+    return [
+        Workload(
+            "dilation3x3",
+            f"{8 * scale}×64×64×16",
+            normal(x=(8 * scale, 64, 64, 16), w=(3, 3, 16)),
+            jgrads=lambda x, w: ops.Dilation2D(x, w, ONES, ONES, "SAME"),
+            jax=plain_dilation,
+            tensorflow=lambda tf, x, w: tf.nn.dilation2d(x, w, ONES, "SAME", "NHWC", ONES),
+            torch=None,
+            floor=4,
+        ),
+        Workload(
+            "lrn",
+            f"{16 * scale}×28×28×96, radius 2",
+            normal(x=(16 * scale, 28, 28, 96)),
+            jgrads=lambda x: ops.LRN(x, **LRN),
+            jax=plain_lrn,
+            tensorflow=lambda tf, x: tf.nn.local_response_normalization(x, **LRN),
+            # PyTorch divides alpha by the size of the window.
+            torch=lambda torch, x: torch.nn.functional.local_response_norm(
+                x.movedim(-1, 1), 5, 5 * LRN["alpha"], LRN["beta"], LRN["bias"]
+            ).movedim(1, -1),
+        ),
+    ]

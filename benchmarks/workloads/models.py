@@ -57,19 +57,22 @@ def classifier(
     name: str,
     init: Callable[[np.random.Generator], Inputs],
     loss: Callable[..., Any],
+    batch: int,
     **options: Any,
 ) -> Workload:
     def inputs(rng: np.random.Generator) -> Inputs:
-        labels = rng.integers(0, CLASSES, 16, np.int32)
-        return init(rng) | normal(images=(16, 96, 96, 3))(rng) | {"labels": labels}
+        labels = rng.integers(0, CLASSES, batch, np.int32)
+        return init(rng) | normal(images=(batch, 96, 96, 3))(rng) | {"labels": labels}
 
     # In float32, rounding moves some of the millions of activations across a kink, for any two
     # libraries. tests/models/test_mobilenet.py holds the float64 gradients to TensorFlow's.
     options |= {"tolerance": 5e-2, "constants": frozenset({"images"})}
-    return on_layers(name, "batch 16, 96×96", inputs, loss, **options)
+    return on_layers(name, f"batch {batch}, 96×96", inputs, loss, **options)
 
 
-WORKLOADS = [
-    classifier("mobilenet-v2", MOBILENET_V2.init, mobilenet_loss, floor=4),
-    classifier("resnet-18", resnet_init, resnet_loss),
-]
+def workloads(scale: int) -> list[Workload]:
+    """The workloads, with `scale` times the batch."""
+    return [
+        classifier("mobilenet-v2", MOBILENET_V2.init, mobilenet_loss, 16 * scale, floor=4),
+        classifier("resnet-18", resnet_init, resnet_loss, 16 * scale),
+    ]

@@ -14,7 +14,7 @@ from examples.keras_mobilenet_v2 import MobileNetV2
 from examples.layers import Jgrads, PlainJax
 from jgrads.flax import load_keras_weights
 
-IMAGES = (16, 96, 96, 3)
+IMAGE = (96, 96, 3)
 CLASSES = 1000
 
 
@@ -41,11 +41,11 @@ def _initial(kind: type[nnx.Variable], rng: np.random.Generator | None = None) -
     return values
 
 
-def inputs(rng: np.random.Generator) -> Inputs:
-    labels = rng.integers(0, CLASSES, IMAGES[0], np.int32)
+def inputs(rng: np.random.Generator, batch: int) -> Inputs:
+    labels = rng.integers(0, CLASSES, batch, np.int32)
     for kind in (MobileNetV2, stock_flax.MobileNetV2):
         _abstract(kind)  # so that neither first call pays for it
-    return _initial(nnx.Param, rng) | normal(images=IMAGES)(rng) | {"labels": labels}
+    return _initial(nnx.Param, rng) | normal(images=(batch, *IMAGE))(rng) | {"labels": labels}
 
 
 def ported(images: jax.Array, labels: jax.Array, **params: jax.Array) -> jax.Array:
@@ -64,7 +64,7 @@ def stock(images: jax.Array, labels: jax.Array, **params: jax.Array) -> jax.Arra
 def _keras_model(tf: Any) -> Any:
     with tf.init_scope():
         return tf.keras.applications.MobileNetV2(
-            IMAGES[1:], weights=None, classes=CLASSES, classifier_activation=None
+            IMAGE, weights=None, classes=CLASSES, classifier_activation=None
         )
 
 
@@ -76,19 +76,21 @@ def original(tf: Any, images: Any, labels: Any, **params: Any) -> Any:
     return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
 
-WORKLOADS = [
-    Workload(
-        "keras-mobilenet-v2",
-        "batch 16, 96×96",
-        inputs,
-        jgrads=ported,
-        jax=stock,
-        tensorflow=original,
-        torch=None,
-        floor=4,
-        # As for "mobilenet-v2": float32 rounding moves activations across the kinks of Relu6.
-        # tests/models/test_keras_port.py holds the gradients to Keras's in float64.
-        tolerance=5e-2,
-        constants=frozenset({"images"}),
-    )
-]
+def workloads(scale: int) -> list[Workload]:
+    """The workload, with `scale` times the batch."""
+    return [
+        Workload(
+            "keras-mobilenet-v2",
+            f"batch {16 * scale}, 96×96",
+            functools.partial(inputs, batch=16 * scale),
+            jgrads=ported,
+            jax=stock,
+            tensorflow=original,
+            torch=None,
+            floor=4,
+            # As for "mobilenet-v2": float32 rounding moves activations across the kinks of Relu6.
+            # tests/models/test_keras_port.py holds the gradients to Keras's in float64.
+            tolerance=5e-2,
+            constants=frozenset({"images"}),
+        )
+    ]

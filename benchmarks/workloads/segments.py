@@ -75,6 +75,3 @@ def workloads(scale: int) -> list[Workload]:
             torch=torch_mean,
         ),
     ]
-
-
-WORKLOADS = workloads(1)

@@ -1,6 +1,7 @@
 """A transformer block: self-attention and a GELU network, each after a layer norm."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from benchmarks.workload import Inputs, Workload, normal
 from jgrads import nn, raw_ops
 
-BATCH, LENGTH, WIDTH, HEADS = 16, 128, 256, 4
+LENGTH, WIDTH, HEADS = 128, 256, 4
 EPSILON = 1e-5
 
 
@@ -30,7 +31,7 @@ def block(parts: Parts, x: Any, **params: Any) -> Any:
         return function(x, params[f"{name}.weights"], params[f"{name}.bias"])
 
     def heads(x: Any) -> Any:
-        return parts.transpose(parts.reshape(x, (BATCH, LENGTH, HEADS, -1)), (0, 2, 1, 3))
+        return parts.transpose(parts.reshape(x, (-1, LENGTH, HEADS, WIDTH // HEADS)), (0, 2, 1, 3))
 
     h = layer(parts.layer_norm, "norm1", x)
     q, k, v = (heads(layer(parts.dense, name, h)) for name in ("query", "key", "value"))
@@ -91,7 +92,7 @@ def on_torch(torch: Any, **inputs: Any) -> Any:
     return block(parts, **inputs)
 
 
-def inputs(rng: np.random.Generator) -> Inputs:
+def inputs(rng: np.random.Generator, batch: int) -> Inputs:
     shapes = dict.fromkeys(("query", "key", "value", "output"), (WIDTH, WIDTH))
     shapes |= {"up": (WIDTH, 4 * WIDTH), "down": (4 * WIDTH, WIDTH)}
     shapes |= dict.fromkeys(("norm1", "norm2"), (WIDTH,))
@@ -100,17 +101,20 @@ def inputs(rng: np.random.Generator) -> Inputs:
         spread, centre = shape[0] ** -0.5, len(shape) == 1
         params[f"{name}.weights"] = rng.normal(centre, spread, shape).astype(np.float32)
         params[f"{name}.bias"] = np.zeros(shape[-1], np.float32)
-    return params | normal(x=(BATCH * LENGTH, WIDTH))(rng)
+    return params | normal(x=(batch * LENGTH, WIDTH))(rng)
 
 
-WORKLOADS = [
-    Workload(
-        "transformer-block",
-        f"{BATCH}×{LENGTH}×{WIDTH}, {HEADS} heads",
-        inputs,
-        jgrads=on_jgrads,
-        jax=on_jax,
-        tensorflow=on_tensorflow,
-        torch=on_torch,
-    )
-]
+def workloads(scale: int) -> list[Workload]:
+    """The workload, with `scale` times the batch."""
+    batch = 16 * scale
+    return [
+        Workload(
+            "transformer-block",
+            f"{batch}×{LENGTH}×{WIDTH}, {HEADS} heads",
+            partial(inputs, batch=batch),
+            jgrads=on_jgrads,
+            jax=on_jax,
+            tensorflow=on_tensorflow,
+            torch=on_torch,
+        )
+    ]
