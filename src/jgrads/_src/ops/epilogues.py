@@ -20,6 +20,8 @@ Offer = Callable[..., jax.Array]
 
 _offers: dict[int, tuple[object, Offer]] = {}
 """By the `id` of a tracer, for as long as that lives."""
+_MOST_OFFERS = 16
+"""Older ones lapse. After an error, an offer would otherwise keep its whole trace alive."""
 
 
 def _place() -> object:
@@ -33,6 +35,8 @@ def offered(compute: Offer) -> jax.Array:
     if isinstance(y, jax.core.Tracer):
         _offers[id(y)] = _place(), compute
         weakref.finalize(y, _offers.pop, id(y), None)
+        for old in list(_offers)[:-_MOST_OFFERS]:
+            _offers.pop(old, None)
     return y
 
 
