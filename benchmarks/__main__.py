@@ -73,12 +73,12 @@ def main(argv: list[str] | None = None) -> int:
     if contestants.on_gpu():
         jax.config.update("jax_default_matmul_precision", "highest")  # float32, and not TF32
     workloads = at_scale(args.scale or (GPU_SCALE if contestants.on_gpu() else 1))
-    peers = [peer for peer in args.peers if contestants.can_run(peer)]
+    peers = [peer for peer in args.peers if contestants.installed(peer)]
     for peer in args.peers:
         if peer in peers:
             print(f"{peer} {importlib.import_module(peer).__version__}")
         else:
-            print(f"{peer} is not installed for this device, and is skipped")
+            print(f"{peer} is not installed{' for a GPU' * contestants.on_gpu()}, and is skipped")
     machine = Machine.measure(args.rounds, GPU_SCALE if contestants.on_gpu() else 1)
     print(
         f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores: copies at "

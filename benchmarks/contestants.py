@@ -75,7 +75,7 @@ def on_gpu() -> bool:
     return jax.default_backend() == "gpu"
 
 
-def can_run(peer: str) -> bool:
+def installed(peer: str) -> bool:
     """Whether `peer` is installed for JAX's device. TensorFlow is timed only on CPU."""
     if importlib.util.find_spec(peer) is None:
         return False
