@@ -10,7 +10,7 @@ from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from jgrads import accelerate, cpu_kernels, nn
+from jgrads import accelerate, cpu_kernels, nn, raw_ops
 from tests.kernels.simd.guarded import needs_kernels
 
 pytestmark = needs_kernels
@@ -127,3 +127,40 @@ def test_the_switch_holds_for_a_gradient_that_is_taken_outside_it(kind):
 def test_the_switch_names_its_choices():
     with pytest.raises(ValueError, match=r"native.*tuned.*plain"), cpu_kernels("fast"):
         pass
+
+
+IDS = np.arange(24, dtype=np.int32)
+OTHERS = {
+    "softmax": lambda x: nn.softmax(x.reshape(len(x), -1)),
+    "log_softmax": lambda x: nn.log_softmax(x.reshape(len(x), -1)),
+    "cross_entropy": lambda x: nn.sparse_softmax_cross_entropy_with_logits(
+        IDS[: len(x)], x.reshape(len(x), -1)
+    ),
+    "max_pool": lambda x: nn.max_pool2d(x, 3, 2, "SAME"),
+    "segment_sum": lambda x: raw_ops.SparseSegmentMean(
+        x.reshape(-1, 8), IDS * 7 % 30, IDS // 5, num_segments=5
+    ),
+    "cumprod": lambda x: raw_ops.Cumprod(1 + x.reshape(-1, 48) / 9, 1, reverse=True),
+    "column_moments": lambda x: nn.moments(x, [0, 1, 2])[1],
+}
+
+
+def loss_of(name):
+    return lambda x, w: jnp.sin(3 * OTHERS[name](x * w[0, 0, 0])).sum()
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_an_op_gets_its_kernel_unless_it_is_exported(name):
+    step = jax.jit(gradient(loss_of(name)))
+    exported = jax.export.export(step)(X, W)
+    assert name in kernels(step.lower(X, W).as_text()) and not kernels(exported.mlir_module())
+    assert_close(step(X, W), exported.call(X, W))
+
+
+@pytest.mark.parametrize("transform", list(TRANSFORMS)[1:])
+@pytest.mark.parametrize("name", OTHERS)
+@pytest.mark.sample(0.1)
+def test_a_transform_of_another_op(name, transform):
+    f, change = loss_of(name), TRANSFORMS[transform]
+    ours, theirs = (jax.jit(change(cpu_kernels(kind)(f))) for kind in ("native", "tuned"))
+    assert_close(ours(X, W), theirs(X, W))
