@@ -57,9 +57,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     parser.add_argument("--rounds", type=int, default=7, help="turns for each library")
-    parser.add_argument(
-        "--scale", type=int, help=f"of batches (default: 1; {GPU_SCALE} on GPU)"
-    )
+    parser.add_argument("--scale", type=int, help=f"of batches (default: 1; {GPU_SCALE} on GPU)")
     parser.add_argument("--tuned", action="store_true", help="also time without native kernels")
     parser.add_argument("--json", type=Path, help="also save the figures, for benchmarks.chart")
     args = parser.parse_args(argv)

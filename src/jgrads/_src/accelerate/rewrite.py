@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend.core import JaxprEqn, Literal, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
-from jgrads._src.accelerate import convolutions, pools
+from jgrads._src.accelerate import convolutions, norms, pools
 from jgrads._src.accelerate.replacement import Replacement
 from jgrads._src.arguments import sharding
 from jgrads._src.autodiff.primitives import in_some, merge
@@ -98,8 +98,8 @@ _rewritten: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 def marked(program: walk.Program) -> walk.Program:
     """The same program gives the same object, by which JAX finds what it has compiled before."""
     if program not in _rewritten:
-        eqns = list(map(_marked_equation, program.eqns))
-        is_same = all(new is old for new, old in zip(eqns, program.eqns, strict=True))
+        eqns = list(map(_marked_equation, norms.fused(program)))
+        is_same = list(map(id, eqns)) == list(map(id, program.eqns))
         _rewritten[program] = None if is_same else walk.with_equations(program, eqns)
     return _rewritten[program] or program
 

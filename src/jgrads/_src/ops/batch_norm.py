@@ -23,9 +23,10 @@ from jgrads._src.autodiff.chain import times
 from jgrads._src.autodiff.rules import Unsaved, differentiable, unbroadcast
 from jgrads._src.kernels import batch_norm as kernel
 from jgrads._src.kernels.backend import at_most
+from jgrads._src.kernels.simd.choice import is_wanted
 from jgrads._src.kernels.taps import total
 from jgrads._src.ops.affine import centred_products
-from jgrads._src.ops.standardize import has_native_kernel, standardize
+from jgrads._src.ops.standardize import native_kernel, standardize
 from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
@@ -105,7 +106,7 @@ def _by_own_moments(
 ) -> tuple[Array, ...]:
     """The result, the mean and the variance."""
     axes = tuple(i for i in range(x.ndim) if i != axis)
-    if axis != x.ndim - 1 or not has_native_kernel(x, axes):
+    if axis != x.ndim - 1 or not is_wanted(x) or not native_kernel(x.shape, axes, scale.shape):
         return _train(x, scale, offset, epsilon, axis=axis)[:3]
     mean, _, variance = own = quick_moments(x, axes)
     return standardize(x, scale, offset, own, epsilon, axes), mean.ravel(), variance.ravel()

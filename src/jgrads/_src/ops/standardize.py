@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jgrads._src.arguments.shapes import Axes
+from jgrads._src.arguments.window import Shape
 from jgrads._src.autodiff.rules import Unsaved, differentiable, unbroadcast
 from jgrads._src.kernels import batch_norm as kernel
 from jgrads._src.kernels.simd import batch_norm, choice, layer_norm, moments
@@ -31,35 +32,36 @@ def standardize(
     gradient of `x` includes the part that goes through the moments, which get none.
     """
     given = [v for v in (scale, offset) if v is not None]
-    for native in (batch_norm, layer_norm) if choice.is_wanted(x, *given, epsilon) else ():
-        shape = _vector_shape(native, x, axes)
-        if shape and all(_has_shape(v, shape) for v in given):
-            operands = *or_neutral(scale, offset, shape, x), *own, epsilon
-            fused = partial(_fused, x, *operands, axes=axes, native=native)
-            return epilogues.offered(fused)
-    return _in_steps(x, scale, offset, *own, epsilon, axes=axes)
+    is_wanted = choice.is_wanted(x, *given, epsilon)
+    if not is_wanted or not (native := native_kernel(x.shape, axes, *(v.shape for v in given))):
+        return _in_steps(x, scale, offset, *own, epsilon, axes=axes)
+    operands = *or_neutral(scale, offset, _vector_shape(native, x.shape, axes), x), *own, epsilon
+    return epilogues.offered(partial(_fused, x, *operands, axes=axes, native=native))
 
 
-def has_native_kernel(x: Array, axes: Axes) -> bool:
-    """Whether `standardize` has one for a batch norm of `x`."""
-    return choice.is_wanted(x) and _vector_shape(batch_norm, x, axes) is not None
+def native_kernel(shape: Shape, axes: Axes, *vectors: Shape | None) -> ModuleType | None:
+    """The kernel for samples of `shape`, with a scale and an offset of these shapes, if any."""
+    suitable = {
+        batch_norm: moments.is_over_rows(shape, axes) and any(shape[i] > 1 for i in axes),
+        layer_norm: moments.is_within_rows(shape, axes),
+    }
+    for native in filter(suitable.get, suitable):
+        if all(v is None or _is_like(v, _vector_shape(native, shape, axes)) for v in vectors):
+            return native
+    return None
 
 
-def _vector_shape(native: ModuleType, x: Array, axes: Axes) -> tuple[int, ...] | None:
-    """The shape of the scale and the offset in a `native` kernel, if it takes these `axes`."""
-    if native is layer_norm:
-        return x.shape[-len(axes) :] if moments.is_within_rows(x.shape, axes) else None
-    has_spread = any(x.shape[axis] > 1 for axis in axes)
-    return x.shape[len(axes) :] if has_spread and moments.is_over_rows(x.shape, axes) else None
+def _vector_shape(native: ModuleType, shape: Shape, axes: Axes) -> Shape:
+    return shape[-len(axes) :] if native is layer_norm else shape[len(axes) :]
 
 
-def _has_shape(v: Array, shape: tuple[int, ...]) -> bool:
-    """Whether `v` has `shape`, but for leading axes of length 1."""
-    return (1,) * (len(shape) - v.ndim) + v.shape == (1,) * (v.ndim - len(shape)) + shape
+def _is_like(a: Shape, b: Shape) -> bool:
+    """Whether two shapes differ only by leading axes of length 1."""
+    return (1,) * (len(b) - len(a)) + a == (1,) * (len(a) - len(b)) + b
 
 
 def or_neutral(
-    scale: Array | None, offset: Array | None, shape: tuple[int, ...], x: Array
+    scale: Array | None, offset: Array | None, shape: Shape, x: Array
 ) -> tuple[Array, Array]:
     dtype = jax.dtypes.canonicalize_dtype(x.dtype)
     return (
@@ -78,7 +80,7 @@ def _in_steps(
 ) -> Array:
     """`standardize` on XLA's ops. `rest` are the moments and epsilon."""
     shape = rest[0].shape
-    if all(v is None or _has_shape(v, shape) for v in (scale, offset)):
+    if all(v is None or _is_like(v.shape, shape) for v in (scale, offset)):
         y = _standardize(x, *or_neutral(scale, offset, shape, x), *rest, axes=axes)
     else:  # as in a layer norm, the scale varies among the samples, so it is applied afterwards
         y = _standardize(x, *or_neutral(None, None, shape, x), *rest, axes=axes)
