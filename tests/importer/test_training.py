@@ -272,3 +272,52 @@ def test_a_constraint_that_a_file_only_names_is_refused(k2, tmp_path):
     with pytest.raises(ValueError, match=r"constraint of 'd/kernel' cannot be applied.*'Halved'"):
         from_tensorflow(path)(X, training=True)
     assert only(from_tensorflow(path, trainable=False)(X, training=True)).shape == (6, 2)
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_named_outputs_keep_a_counter_that_nothing_reads(is_file, tmp_path):
+    module = tf.Module()
+    module.calls, module.head = tf.Variable(0, name="calls"), tf.Variable(2.0, name="head")
+
+    def function(x):
+        module.calls.assign_add(1)
+        return tf.sin(x, "hidden") * module.head
+
+    module.f = tf.function(function, [tf.TensorSpec([None, 3])])
+    tf.saved_model.save(module, tmp_path, module.f)
+    model = from_tensorflow(tmp_path if is_file else module.f, outputs="hidden")
+    model(X)
+    assert model.variables["calls"][...] == 1
+
+
+def test_a_loss_that_cannot_be_computed_matters_only_when_it_is_read(k2, tmp_path):
+    def penalty(y):
+        return tf.reduce_sum(tf.strings.to_number(tf.strings.as_string(y)))
+
+    original = k2.Sequential([k2.Input((3,)), k2.layers.Dense(2, activity_regularizer=penalty)])
+    path = saved(original, tmp_path)
+    for source, words in ((path, "AsString"), (tf.saved_model.load(path), "Pass the path")):
+        model = from_tensorflow(source)
+        assert_near(only(model(X)), original(X).numpy())
+        with pytest.raises(ValueError, match=words):
+            _ = model.losses
+
+
+def test_constraints_in_a_loop_that_keeps_the_parameters_apart(k3):
+    original = constrained(k3, k3.constraints.MaxNorm(0.3))
+    graph, params, rest = nnx.split(from_tensorflow(original), nnx.Param, ...)
+    (weight,), optimizer = original.weights, k3.optimizers.SGD(0.5)
+
+    @jax.jit
+    def step(params, rest):
+        grads = jax.grad(lambda p: jnp.sin(nnx.merge(graph, p, rest, copy=True)(X)).sum())(params)
+        model = nnx.merge(graph, jax.tree.map(lambda w, g: w - g / 2, params, grads), rest)
+        model.apply_constraints()
+        return nnx.state(model, nnx.Param, ...)
+
+    for _ in range(3):
+        params, rest = step(params, rest)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.sin(original(X)))
+        optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])
+    assert_near(jax.tree.leaves(params), [weight.numpy()])

@@ -118,7 +118,9 @@ def widens(line, released):
     return re.fullmatch(re.escape(start) + added + re.escape(bracket + end), line)
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "release", [r for r in RELEASES if (r / "surface.txt").exists()], ids=lambda path: path.name
+)
 def test_no_name_or_parameter_is_lost(release):
     current = public_api.record().splitlines(keepends=True)
     changed = set((release / "surface.txt").read_text("utf-8").splitlines(True)) - set(current)

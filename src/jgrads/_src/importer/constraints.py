@@ -19,6 +19,7 @@ from jgrads._src.importer.sources.source import Call, Source, execute
 _EPSILON = 1e-7
 
 
+@jax.jit
 def checksum(weight: jax.Array) -> jax.Array:
     """Integers add exactly, so this is the same however it is compiled or sharded."""
     kind = np.uint16 if weight.itemsize == 2 else np.uint32
@@ -27,7 +28,9 @@ def checksum(weight: jax.Array) -> jax.Array:
     for axis in (*range(bits.ndim), None):
         bits += 0 if axis is None else jax.lax.broadcasted_iota(np.uint32, bits.shape, axis)
         bits = (bits ^ bits >> 16) * np.uint32(0x9E3779B1)
-    return (bits ^ bits >> 16).sum(dtype=np.uint32)
+    total = (bits ^ bits >> 16).sum(dtype=np.uint32)
+    # As two floats, since `jax.grad` refuses a module that holds integers.
+    return jnp.stack([total >> 16, total & 0xFFFF]).astype(np.float32)
 
 
 def constrained(source: Source, key: str, weight: jax.Array, last: jax.Array) -> jax.Array:
@@ -41,7 +44,8 @@ def constrained(source: Source, key: str, weight: jax.Array, last: jax.Array) ->
     else:
         assert not isinstance(rule, str)
         new = _built_in(rule, fixed)
-    return jnp.where(checksum(fixed) == last, fixed, new.astype(fixed.dtype)) + (weight - fixed)
+    is_same = (checksum(fixed) == last).all()
+    return jnp.where(is_same, fixed, new.astype(fixed.dtype)) + (weight - fixed)
 
 
 def refusal(rule: Program | Mapping[str, Any] | str) -> str | None:
@@ -51,6 +55,15 @@ def refusal(rule: Program | Mapping[str, Any] | str) -> str | None:
     kind = rule.get("class_name")
     is_known = kind in ("NonNeg", "MaxNorm", "MinMaxNorm", "UnitNorm")
     return None if is_known else f"the file holds only its name, {kind!r}. Import the live model"
+
+
+def require_applicable(source: Source) -> None:
+    for key, rule in source.constraints.items():
+        if cause := refusal(rule):
+            raise ValueError(
+                f"the constraint of {source.variables[key].name!r} cannot be applied: {cause}. To "
+                "train the rest, leave that weight out of `trainable`"
+            )
 
 
 def _built_in(described: Mapping[str, Any], weight: jax.Array) -> jax.Array:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _added_losses: "weakref.WeakKeyDictionary[ImportedModel, tuple[Any, list[Any]]]" = (
     weakref.WeakKeyDictionary()
 )
-"""Those of each module's latest call, after the transform that it was made in.
+"""For each module, the transform that its latest call was made in, and that call's losses.
 
 They may be traced, so they are no part of the module's state.
 """
@@ -48,7 +48,7 @@ class ImportedModel(nnx.Module):
 
     _has_own_losses = False
     """Whether the latest call was made on this very object. `nnx.jit` makes it on a copy."""
-    checksums: Mapping[str, nnx.Variable] = MappingProxyType({})
+    checksums: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, _parts: tuple[Any, nnx.Rngs | None], /) -> None:
         source, rngs = _parts
@@ -59,14 +59,14 @@ class ImportedModel(nnx.Module):
         if source.constraints:
             from jgrads._src.importer.constraints import checksum
 
-            sums = {key: checksum(self._variable(key)[...]) for key in source.constraints}
-            self.checksums = nnx.data(
-                {k.replace("/", "%"): nnx.Variable(v) for k, v in sums.items()}
-            )
+            sums: dict[str, Any] = {}
+            for key in source.constraints:
+                trees.insert(sums, key, nnx.Variable(checksum(self._variable(key)[...])))
+            self.checksums = nnx.data(sums)
         if source.has_new_keys or source.constraints:
             # Orbax refuses an earlier release's checkpoint by listing the keys that it lacks. This
             # one is there to stand in that list.
-            self.older_checkpoints_need_upgrade_state = nnx.Variable(jax.numpy.ones((), np.uint8))
+            self.older_checkpoints_need_upgrade_state = nnx.Variable(jax.numpy.ones((), np.float32))
         stream = (
             (nnx.Rngs(0) if rngs is None else rngs)["dropout"] if source.may_be_random else None
         )
@@ -82,15 +82,16 @@ class ImportedModel(nnx.Module):
         elif isinstance(kwargs.get("training"), bool):
             training = kwargs["training"]
         call = self._source.call(args, kwargs, training)
-        if training:
-            self._require_constraints()
+        if training and self._source.constraints:
+            from jgrads._src.importer.constraints import require_applicable
+
+            require_applicable(self._source)
         outputs, losses = self._run(call, training)
         self._source.adds_losses |= bool(losses)
         if self._source.adds_losses:
             _added_losses[self] = jax.extend.core.get_opaque_trace_state(), losses
-            if self._has_own_losses != (
-                is_eager := not is_staging() and not checks.is_traced(losses)
-            ):
+            is_eager = not is_staging() and not checks.is_traced(losses)
+            if self._has_own_losses != is_eager:
                 with contextlib.suppress(flax_errors.TraceContextError):
                     self._has_own_losses = is_eager
         return outputs
@@ -107,7 +108,7 @@ class ImportedModel(nnx.Module):
     @property
     def variables(self) -> Mapping[str, nnx.Variable]:
         """The variables by TensorFlow's names. Where a name repeats, later ones get a suffix."""
-        self._values(self._source.constraints)
+        self.apply_constraints()
         named = {v.name: self._variable(key) for key, v in self._source.variables.items()}
         return MappingProxyType({name: v for name, v in named.items() if v is not None})
 
@@ -135,6 +136,13 @@ class ImportedModel(nnx.Module):
                 )
         return added + (self._run(Call(penalties, []), False)[0] if penalties else [])
 
+    def apply_constraints(self) -> None:
+        """Applies Keras's constraint to each weight that has changed since it was last applied.
+
+        A call does this first, and so do `variables`, `losses` and the ways back to TensorFlow.
+        """
+        self._values(self._source.constraints)
+
     def tensor_names(self) -> list[str]:
         """The tensors that the current mode computes, in order. `outputs` takes these names."""
         return self._source.tensor_names(not self.deterministic)
@@ -145,20 +153,9 @@ class ImportedModel(nnx.Module):
         Raises:
             ValueError: if the target lacks a variable or has another shape. It is then unchanged.
         """
-        targets, values = self._source.targets(target), self._host_values()
-        for key, value in values.items():
-            name = self._source.variables[key].name
-            if key not in targets:
-                raise ValueError(f"the target has no variable for {name!r}")
-            if not targets[key].shape.is_compatible_with(value.shape):
-                raise ValueError(
-                    f"{name!r} has shape {value.shape}, and the target's {targets[key].shape}"
-                )
-        for key, value in values.items():
-            targets[key].assign(np.asarray(value, targets[key].dtype.as_numpy_dtype))
-        from jgrads._src.importer.sources.live_targets import refresh
+        from jgrads._src.importer.copying import copy_to, on_host
 
-        refresh(self._source.original.root if target is None else target)  # type: ignore[attr-defined]
+        copy_to(target, self._source, on_host(self._source, self._values(self._held())))
 
     def save_to_tensorflow(
         self, path: str | os.PathLike[str], *, original: str | os.PathLike[str] | None = None
@@ -176,9 +173,10 @@ class ImportedModel(nnx.Module):
             FileExistsError: if `path` is taken.
             ValueError: if the source was live, or the original is not the model that was imported.
         """
+        from jgrads._src.importer.copying import on_host
         from jgrads._src.importer.sources.stored_saving import save
 
-        save(self._source, self._host_values(), path, original)
+        save(self._source, on_host(self._source, self._values(self._held())), path, original)
 
     def upgrade_state(self, saved: Mapping[str, Any]) -> dict[Any, Any]:
         """A checkpoint of the first release, with today's keys. Pass the result to `nnx.update`.
@@ -209,53 +207,19 @@ class ImportedModel(nnx.Module):
 
     def _values(self, keys: Collection[str]) -> dict[str, jax.Array]:
         """The variables' values. A constraint is applied first, if its weight has changed."""
-        self._require_current_keys()
-        values = {key: self._variable(key)[...] for key in keys}
-        for key in (key for key in self._source.constraints if key in values):
-            from jgrads._src.importer.constraints import checksum, constrained, refusal
+        from jgrads._src.importer import constraints
 
-            if not refusal(self._source.constraints[key]):
-                last = self.checksums[key.replace("/", "%")]
-                values[key] = constrained(self._source, key, values[key], last[...])
+        trees.require_current_keys(self.weights, self._source.former_keys, self._source.shapes)
+        values = {key: self._variable(key)[...] for key in keys}
+        for key, rule in self._source.constraints.items():
+            if key in values and not constraints.refusal(rule):
+                last = trees.find(self.checksums, key)
+                values[key] = constraints.constrained(self._source, key, values[key], last[...])
                 # A transform that closes over the module cannot change it, and need not.
                 with contextlib.suppress(flax_errors.TraceContextError):
                     self._variable(key).set_value(values[key])
-                    last.set_value(checksum(values[key]))
+                    last.set_value(constraints.checksum(values[key]))
         return values
-
-    def _host_values(self) -> dict[str, np.ndarray]:
-        """The values for TensorFlow. An entry that has not changed has all its bits again."""
-        values = self._values(self._held())
-        if checks.is_traced(values):
-            raise TypeError("copying to TensorFlow needs values. Call it outside any transform")
-        result = {key: np.asarray(value) for key, value in values.items()}
-        for key, exact in self._source.exact.items():
-            if key in result and result[key].shape == exact.shape:
-                with np.errstate(all="ignore"):
-                    is_same = exact.astype(result[key].dtype) == result[key]
-                result[key] = np.where(is_same, exact, result[key])
-        return result
-
-    def _require_constraints(self) -> None:
-        for key, rule in self._source.constraints.items():
-            from jgrads._src.importer.constraints import refusal
-
-            if cause := refusal(rule):
-                raise ValueError(
-                    f"the constraint of {self._source.variables[key].name!r} cannot be applied: "
-                    f"{cause}. To train the rest, leave that weight out of `trainable`"
-                )
-
-    def _require_current_keys(self) -> None:
-        """`nnx.update` takes any keys and shapes, and so an earlier release's checkpoint too."""
-        source = self._source
-        for old, new in source.former_keys.items():
-            is_stray = old not in source.variables and self._variable(old) is not None
-            if is_stray or (new and self._variable(new).shape != source.shapes.get(new)):
-                raise ValueError(
-                    f"the module was given a state that has {old!r} as an earlier release named "
-                    "it. Import the model again, and restore through `upgrade_state`"
-                )
 
     def _run(self, call: "Call", training: bool) -> tuple[Any, list[Any]]:
         from jgrads._src.importer.sources.source import execute

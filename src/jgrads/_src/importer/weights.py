@@ -27,6 +27,23 @@ def insert(weights: dict[str, Any], key: str, value: Any) -> None:
     place[last] = value
 
 
+def require_current_keys(
+    weights: Mapping[str, Any],
+    former_keys: Mapping[str, str | None],
+    shapes: Mapping[str, tuple[int, ...]],
+) -> None:
+    """`nnx.update` takes any keys and shapes, and so an earlier release's checkpoint too."""
+    for old, new in former_keys.items():
+        is_stray = old not in shapes and find(weights, old) is not None
+        # A stack of modules has more axes, at the front.
+        ends = zip(find(weights, new).shape[::-1], shapes[new][::-1], strict=False) if new else ()
+        if is_stray or any(size != wanted for size, wanted in ends):
+            raise ValueError(
+                f"the module was given a state that has {old!r} as an earlier release named it. "
+                "Import the model again, and restore through `upgrade_state`"
+            )
+
+
 def _items(weights: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
     if not isinstance(weights, Mapping):
         yield "/".join(part for part in path if part != _OWN), weights

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from jgrads._src.importer.model import Graph, Node, Ref
 from jgrads._src.importer.preparing import parts
-from jgrads._src.importer.preparing.order import ancestors
+from jgrads._src.importer.preparing.order import reached
 from jgrads._src.importer.preparing.pruning import writes
 
 _PASSING = ("_Argument", "Identity", "Cast", "Squeeze", "Reshape", "Switch", "Merge")
@@ -17,12 +17,12 @@ _MEASURES = ("Shape", "Size", "Rank")
 _REDUCED = ("Squeeze", "Mean")
 
 
-def with_frozen_norms(graph: Graph, norms: Mapping[str, str]) -> Graph:
+def with_frozen_norms(graph: Graph, norms: Mapping[str, str], feeds: list[Ref]) -> Graph:
     """`norms` maps the node of each frozen norm's moving mean to that of its moving variance."""
     if not norms:
         return graph
     pairs = {name: pair for pair in norms.items() for name in pair}
-    nodes, data = dict(graph.nodes), _from_data(graph.nodes)
+    nodes, data = dict(graph.nodes), _from_data(graph.nodes, feeds)
     # An initializer or a saver also assigns, but nothing that comes from data.
     updates = parts.updates_in(graph, data)
     averaged = {name: _batch_statistics(graph.nodes, nodes[name], data) for name in updates}
@@ -47,12 +47,12 @@ def with_frozen_norms(graph: Graph, norms: Mapping[str, str]) -> Graph:
     return Graph(nodes, graph.functions)
 
 
-def _from_data(nodes: Mapping[str, Node]) -> dict[str, Node]:
+def _from_data(nodes: Mapping[str, Node], feeds: list[Ref]) -> dict[str, Node]:
     """The nodes that depend on the values, and not just the shapes, of a model's inputs."""
     valued = {k: n for k, n in nodes.items() if n.op not in _MEASURES}
-    starts = ("Placeholder", "IteratorGetNext", "QueueDequeue")
-    inputs = (k for k, n in nodes.items() if n.op.startswith(starts) and not _is_setting(n))
-    return parts.ahead(valued, inputs)
+    starts = ("Placeholder", "IteratorGetNext", "QueueDequeue", "Random")
+    inputs = [*(k for k, n in nodes.items() if n.op.startswith(starts)), *(r.node for r in feeds)]
+    return parts.ahead(valued, (name for name in inputs if not _is_setting(nodes[name])))
 
 
 def _is_setting(node: Node) -> bool:
@@ -68,7 +68,7 @@ def _batch_statistics(nodes: Mapping[str, Node], update: Node, data: parts.Nodes
         return [name for ref in refs if (name := parts.maker(nodes, ref).node) in data]
 
     def ends(starts: list[str], through: tuple[str, ...]) -> list[Node]:
-        walked = ancestors(nodes, starts, lambda n: sources(n) if n.op in through else [])
+        walked = reached(nodes, starts, lambda n: sources(n) if n.op in through else [])
         return [node for node in walked.values() if node.op not in through and sources(node)]
 
     if not writes(update.op):

@@ -25,15 +25,23 @@ def source_of(nodes: Nodes, ref: Ref, through: Container[str] = _PASSING) -> Ref
     return ref
 
 
+def reached(
+    nodes: Nodes, roots: Iterable[str], edges: Callable[[Node], Iterable[str]] = before
+) -> dict[str, Node]:
+    """`roots` and all that they depend on. This takes no time for the rest of `nodes`."""
+    found, waiting = {}, list(roots)
+    while waiting:
+        if (name := waiting.pop()) not in found and name in nodes:
+            found[name] = nodes[name]
+            waiting.extend(edges(nodes[name]))
+    return found
+
+
 def ancestors(
     nodes: Nodes, roots: Iterable[str], edges: Callable[[Node], Iterable[str]] = before
 ) -> dict[str, Node]:
-    """`roots` and all that they depend on, in the order of `nodes`."""
-    found, waiting = set(), list(roots)
-    while waiting:
-        if (name := waiting.pop()) not in found and name in nodes:
-            found.add(name)
-            waiting.extend(edges(nodes[name]))
+    """What is `reached`, in the order of `nodes`."""
+    found = reached(nodes, roots, edges)
     return {name: node for name, node in nodes.items() if name in found}
 
 

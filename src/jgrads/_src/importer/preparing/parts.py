@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from jgrads._src.importer.model import VARIABLES, Function, Graph, Node, Ref
-from jgrads._src.importer.preparing.order import ancestors, functions_named
+from jgrads._src.importer.preparing.order import ancestors, functions_named, reached
 from jgrads._src.importer.preparing.pruning import writes
 
 Nodes = Mapping[str, Node]
@@ -29,7 +29,7 @@ def behind(nodes: Nodes, refs: Iterable[Ref], feeds: Iterable[Ref] = ()) -> dict
         names = (maker(nodes, ref).node for ref in refs if ref.node not in cut)
         return [name for name in names if name not in cut]
 
-    return ancestors(nodes, sources(refs), lambda node: sources(node.inputs))
+    return reached(nodes, sources(refs), lambda node: sources(node.inputs))
 
 
 def ahead(nodes: Nodes, names: Iterable[str], feeds: Iterable[Ref] = ()) -> dict[str, Node]:
@@ -89,19 +89,22 @@ def keeping(graph: Graph, updates: Collection[str], kept: Iterable[Ref], feeds: 
 class Part:
     """What is left of a model when the user names its inputs or its outputs.
 
-    `state` is the variables that the outputs depend on in either mode. The part updates these, and
-    has the losses that need no others. So a backbone keeps its batch norms' updates and its
-    penalties, and loses those of the head.
+    `state` is the variables that the outputs depend on in either mode, and `whole` is those that
+    the whole model's outputs do. The part leaves out the updates and the losses that need the
+    others. So a backbone keeps its batch norms' updates and its penalties, and loses the head's.
     """
 
-    def __init__(self, graph: Graph, feeds: list[Ref], state: Collection[str]) -> None:
+    def __init__(
+        self, graph: Graph, feeds: list[Ref], state: Collection[str], whole: Collection[str]
+    ) -> None:
         self._graph, self._feeds, self._state = graph, feeds, set(state)
+        self._others = set(whole) - self._state
         unfed = (name for name, node in graph.nodes.items() if node.op == "Placeholder")
         self._blocked = ahead(graph.nodes, unfed, feeds)
 
-    def has(self, loss: Ref) -> bool:
-        needed = behind(self._graph.nodes, [loss], self._feeds)
-        return self._blocked.keys().isdisjoint(needed) and variables_in(needed) <= self._state
+    def has(self, ref: Ref) -> bool:
+        needed = behind(self._graph.nodes, [ref], self._feeds)
+        return self._blocked.keys().isdisjoint(needed) and self._others.isdisjoint(needed)
 
     def with_updates(self, call: Nodes, fetches: list[Ref]) -> tuple[Graph, list[str]]:
         """The graph without the other updates among the nodes `call`, and the part's own."""
@@ -114,5 +117,6 @@ class Part:
             name
             for name, targets in updates.items()
             if self._state & (targets if name in runnable else targets - served)
+            or self.has(Ref(name))
         ]
         return keeping(self._graph, updates, [*fetches, *map(Ref, own)], self._feeds), own

@@ -82,16 +82,17 @@ class LiveSource(Source):
     def tensor_names(self, training: bool) -> list[str]:
         return self._latest(training).program.tensor_names()
 
-    def targets(self, root: Any) -> dict[str, Any]:
+    def targets(self, root: Any) -> tuple[Any, dict[str, Any]]:
         if root is None and self.original is None:
             raise ValueError("a pickle does not hold the original. Pass a model to copy to")
         from jgrads._src.importer.sources import live_targets, live_variables
 
         if self.has_counted_keys:
-            return live_targets.by_order(self.variables, root)
-        is_own = root is None or root is getattr(self.original, "root", None)
+            return root, live_targets.by_order(self.variables, root)
+        root = self.original.root if root is None else root
+        is_own = root is getattr(self.original, "root", None)
         found = self.original.found if is_own else live_variables.Contents(root).variables
-        return {key: x.variable for key, x in found.items()}
+        return root, {key: x.variable for key, x in found.items()}
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], training: bool) -> Call:
         kwargs = {k: v for k, v in kwargs.items() if not _is_mode(k, v)}
@@ -124,6 +125,8 @@ class LiveSource(Source):
                 if inference != given:
                     self._trace(inference)
             self._keep(given, self.original.record(given))
+            if self.original.is_named and not isinstance(self.penalties, str):
+                self.penalties = self.original.penalties()
         return self.traces[given]
 
     def _keep(self, given: Arguments, recorded: Any) -> None:

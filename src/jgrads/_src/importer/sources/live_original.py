@@ -23,6 +23,8 @@ from jgrads._src.importer.sources.selection import Selection
 from jgrads._src.importer.sources.source import Ops, Source, Variable
 
 _WIDER = {"int32": "int64", "float32": "float64", "complex64": "complex128"}
+_OF_KERAS = ("keras_api", "regularization_losses", "_all_variables")
+"""A loaded SavedModel that has one of these attributes was a Keras model."""
 
 
 class Original:
@@ -69,6 +71,8 @@ class Original:
             self._add(found)
         self._state: set[str] = set()
         """The keys of the variables that named outputs depend on."""
+        self._whole: set[str] = set()
+        """And of those that the model's own outputs depend on."""
         self._adapted = [
             (getattr(layer, name), self._keys[identity_of(live_variables.plain(v, ()).variable)])
             for layer in filter(is_adapted, self._contents.layers())
@@ -95,7 +99,7 @@ class Original:
     def describe(self, source: Source) -> None:
         """Gives `source` all that does not depend on a call."""
         self._selection.require_known([found.candidate for found in self.found.values()])
-        source.penalties = source.penalties or self._penalties()
+        source.penalties = source.penalties or self.penalties()
         for key, found in list(self.found.items()):
             if found.constraint and self.variables[key].trainable:
                 source.constraints[key] = self._constraint(found)
@@ -110,7 +114,12 @@ class Original:
     def _one_device(self) -> Any:
         return live_variables.on_one_device(x.variable for x in self._contents.variables.values())
 
-    def _penalties(self) -> Program | str | None:
+    def penalties(self) -> Program | str | None:
+        is_loaded = hasattr(self.root, "signatures") and not is_keras(self.root)
+        if is_loaded and any(hasattr(self.root, name) for name in _OF_KERAS):
+            return (
+                "`tf.saved_model.load` gives no `losses`. Pass the path of the SavedModel instead"
+            )
         models = self._contents.models
         inner = {id(x) for model in models for x in model._flatten_layers(include_self=False)}
         if not (models := [model for model in models if id(model) not in inner]):
@@ -124,7 +133,7 @@ class Original:
             # Keras 3 has no penalty on a frozen weight, and Keras 2 has.
             is_frozen = keys and not any(self.variables[key].trainable for key in keys)
             is_dropped = is_frozen and not self._selection.is_default and _is_keras_3(models[0])
-            return not is_dropped and (not self._state or keys <= self._state)
+            return not is_dropped and keys.isdisjoint(self._whole - self._state)
 
         kept = list(filter(is_kept, map(live_graph.ref_of, concrete.outputs)))
         return self._alone(graph, [], kept, "a regularizer") if kept else None
@@ -183,17 +192,19 @@ class Original:
                 raise ValueError("`inputs` names a layer with several outputs. Name the tensors")
             specs = [names.spec_of(ref, graph.nodes) for ref in feeds]
         fetches = list(filter(is_ref, flattened(returned)[0]))
-        losses, keys = recorded.losses or [], self._keys_in(graph.nodes)
+        losses = recorded.losses or []
+        nodes = {key: name for name, key in self._keys_in(graph.nodes).items()}
         if self.is_named:
+            own = filter(is_ref, flattened(recorded.returned)[0])
+            self._whole |= {*self._keys_in(parts.behind(graph.nodes, own)).values()}
             self._state |= {*self._keys_in(parts.behind(graph.nodes, fetches, feeds)).values()}
-            keys = {name: key for name, key in keys.items() if key in self._state}
-        nodes = {key: name for name, key in keys.items()}
-        norms = self._selection.frozen_norms({key: self.found[key].candidate for key in self.found})
-        graph = with_frozen_norms(
-            graph, {nodes[k]: nodes[v] for k, v in norms.items() if {k, v} <= {*nodes}}
-        )
+        used = nodes.keys() - (self._whole - self._state)
+        norms = self._selection.frozen_norms({key: x.candidate for key, x in self.found.items()})
+        frozen = {nodes[k]: nodes[v] for k, v in norms.items() if {k, v} <= used}
+        graph = with_frozen_norms(graph, frozen, feeds)
         if self.is_named:
-            part = parts.Part(graph, feeds, keys)
+            state, whole = ([nodes[k] for k in x if k in nodes] for x in (self._state, self._whole))
+            part = parts.Part(graph, feeds, state, whole)
             losses = list(filter(part.has, losses))
             graph, _ = part.with_updates(graph.nodes, fetches + losses)
         effects = [op.name for op in concrete.graph.control_outputs]

@@ -33,7 +33,8 @@ class Scopes:
         self._all, self._variables = nodes, variables
         outputs = list(outputs)
         self._outputs = [parts.maker(nodes, ref) for ref in outputs]
-        self._nodes = parts.behind(nodes, outputs)
+        needed = parts.behind(nodes, outputs)
+        self._nodes = {name: node for name, node in nodes.items() if name in needed}
         calls = tuple(f"{r.node}/" for r in outputs if nodes[r.node].op == "_Results")
         self.paths: dict[str, Path] = {}
         for name, node in self._nodes.items():

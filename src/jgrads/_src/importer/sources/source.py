@@ -80,8 +80,8 @@ class Source(ABC):
         """Whether a call has an argument of this name."""
 
     @abstractmethod
-    def targets(self, root: Any) -> dict[str, Any]:
-        """By key, the variables of a live `root`, or of the original if that is None."""
+    def targets(self, root: Any) -> tuple[Any, dict[str, Any]]:
+        """A live `root`, or the original if that is None, and its variables by key."""
 
     @abstractmethod
     def tensor_names(self, training: bool) -> list[str]: ...

@@ -46,7 +46,7 @@ class StoredSource(Source):
             ]
         return Call(self._program(training), arguments, self._finish)
 
-    def targets(self, root: Any) -> dict[str, Any]:
+    def targets(self, root: Any) -> tuple[Any, dict[str, Any]]:
         if root is None:
             raise ValueError(
                 "a model's files are never changed. Pass a live model to copy to, or write new "
@@ -54,7 +54,9 @@ class StoredSource(Source):
             )
         from jgrads._src.importer.sources.live_targets import for_file
 
-        return for_file(root, {key: v.name for key, v in self.variables.items()}, self.attributes)
+        return root, for_file(
+            root, {key: v.name for key, v in self.variables.items()}, self.attributes
+        )
 
     def takes(self, name: str) -> bool:
         return name in self.specs

@@ -1,5 +1,6 @@
 """Makes the source of a file's model: a program for each mode, and the variables that they use."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,6 +78,8 @@ class _Builder:
         self.taken = Names(set())
         self.candidates: list[Candidate] = []
         self.state: set[str] = set()
+        """The nodes of the variables that the outputs depend on."""
+        self.lost_losses: str | None = _NO_LOSSES if model.is_export else None
         ends = self.finder.stated
         self.source = StoredSource(
             variables={},
@@ -90,15 +93,10 @@ class _Builder:
 
     def built(self) -> StoredSource:
         source, stated = self.source, self.finder.stated.signature
-        try:
-            inference = self.finder.in_mode(False)
-        except ValueError as error:  # the user named a tensor that only training computes
-            source.programs[False] = f"{self.model.path}: in inference mode, {error}"
-        else:
-            source.programs[False] = self.program(inference, False)
+        source.programs[False] = self.inference()
         try:
             if stated.training or stored_modes.has_modes(self.model, self.graph):
-                source.programs[True] = self.program(self.finder.in_mode(True), True)
+                source.programs[True] = self.with_any_losses(self.finder.in_mode(True), True)
             else:
                 stored_modes.require_no_lost_mode(
                     self.model,
@@ -117,6 +115,29 @@ class _Builder:
         source.former_keys = {key_of(name.split("/")): None for name in self.merged}
         source.has_new_keys = self.has_new_keys(runnable)
         return source
+
+    def inference(self) -> Program | str:
+        try:
+            ends = self.finder.in_mode(False)
+        except ValueError as error:
+            if self.finder.is_of_training():
+                return f"{self.model.path}: in inference mode, {error}"
+            ends, self.lost_losses = self.finder.stated, f"for `losses`, {error}"
+        return self.with_any_losses(ends, False)
+
+    def with_any_losses(self, ends: Ends, training: bool) -> Program:
+        """A loss that cannot be computed matters only to someone who reads `losses`."""
+        losses = [
+            *ends.signature.losses,
+            *itertools.filterfalse(self.is_penalty, self.model.losses),
+        ]
+        try:
+            return self.program(ends, losses, training)
+        except ValueError as error:
+            if not losses:
+                raise
+            self.lost_losses = f"for `losses`, {error}"
+        return self.program(ends, [], training)
 
     def has_new_keys(self, runnable: list[Program]) -> bool:
         """Whether the module has state that it lacked in the first release, or the reverse."""
@@ -143,21 +164,22 @@ class _Builder:
         norms = self.selection.frozen_norms({k: self.candidate(node) for k, node in nodes.items()})
         return {nodes[mean]: nodes[variance] for mean, variance in norms.items()}
 
-    def program(self, ends: Ends, training: bool) -> Program:
+    def program(self, ends: Ends, losses: list[Ref], training: bool) -> Program:
         feeds, fetches = list(ends.feeds.values()), list(ends.fetches.values())
         graph = stored_modes.in_mode(self.graph, training)
-        losses = [*ends.signature.losses, *self.model.losses]
         updates: list[str] = []
         if self.is_named or losses or self.model.updates:
             self.state |= parts.variables_in(parts.behind(graph.nodes, fetches, feeds))
         if training:
             norms = self.frozen_norms()
             used = {k: v for k, v in norms.items() if not self.is_named or k in self.state}
-            graph = with_frozen_norms(graph, used)
+            graph = with_frozen_norms(graph, used, feeds)
             updates = stored_modes.tf1_updates(self.model, graph, feeds, self.state, self.ops)
-        if self.is_named or self.model.losses:
-            part = parts.Part(graph, feeds, self.state)
-            losses = [ref for ref in losses if part.has(ref) and not self.is_penalty(ref)]
+        if self.is_named or (losses and self.model.losses):
+            stated = self.finder.stated.signature.outputs.values()
+            whole = parts.behind(graph.nodes, stated) if self.model.has_objects else graph.nodes
+            part = parts.Part(graph, feeds, self.state, parts.variables_in(whole))
+            losses = list(filter(part.has, losses))
             if self.model.has_objects:
                 call = stored_modes.nodes_of(ends.signature, graph)
                 graph, updates = part.with_updates(call, fetches + losses)
@@ -169,15 +191,17 @@ class _Builder:
     def is_penalty(self, loss: Ref) -> bool:
         """TF1 keeps the penalties on weights and those on activations in one collection."""
         needed = parts.behind(self.graph.nodes, [loss]).values()
-        return loss in self.model.losses and not any(map(names.is_input, needed))
+        return not any(map(names.is_input, needed))
 
     def penalties(self) -> Program | str | None:
         """Those on the variables that the model uses."""
-        if self.model.is_export:
-            return f"{self.model.path}: {_NO_LOSSES}"
+        if self.lost_losses:
+            return f"{self.model.path}: {self.lost_losses}"
         listed = [*self.model.penalties, *filter(self.is_penalty, self.model.losses)]
         nodes = self.graph.nodes
-        kept = [r for r in listed if parts.variables_in(parts.behind(nodes, [r])) <= {*self.keys}]
+        kept = [
+            r for r in listed if parts.variables_in(parts.behind(nodes, [r])) <= self.keys.keys()
+        ]
         if not kept:
             return None
         program = programs.prepare(self.graph, [], kept, (), self.ops)

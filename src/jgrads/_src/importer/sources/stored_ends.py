@@ -66,6 +66,15 @@ class Finder:
         mode = (stated.training if training else None) or stated.with_losses or stated
         return self._ends(mode, functools.partial(self._moved, mode))
 
+    def is_of_training(self) -> bool:
+        """Whether a named tensor is one that only the graph of the training mode has."""
+        refs = (*self.stated.feeds.values(), *self.stated.fetches.values())
+        return any(map(self._is_of_training, refs))
+
+    def _is_of_training(self, ref: Ref) -> bool:
+        training, inference = self._stated.training, self.scopes(self._stated).paths
+        return bool(training and ref.node in self.scopes(training).paths.keys() - inference.keys())
+
     def scopes(self, signature: Signature) -> Scopes:
         if id(signature) not in self._scopes:
             outputs = list(signature.outputs.values()) or names.likely_ends(self._nodes)[1]
@@ -93,8 +102,7 @@ class Finder:
         for other in filter(None, (stated, stated.with_losses, stated.training)):
             if found := self.scopes(mode).counterpart(ref, self.scopes(other)):
                 return found
-        is_of_training = stated.training and ref.node in self.scopes(stated.training).paths
-        if mode is stated and not is_of_training:
+        if mode is stated and not self._is_of_training(ref):
             return ref
         raise ValueError(
             f"the file has no tensor that is known to be {name!r}. Name a layer instead"
