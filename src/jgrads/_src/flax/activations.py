@@ -1,5 +1,6 @@
 """Keras's activations by name, with its default parameters and TensorFlow's side of each kink."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -47,6 +48,12 @@ def _held(x: Array, limit: float) -> Array:
 @_rounded_once
 def _hard_sigmoid(x: Array) -> Array:
     return (_held(x, 3) + 3) / 6
+
+
+@_rounded_once
+def _keras2_hard_sigmoid(x: Array) -> Array:
+    """0.2·x + 0.5 within [0, 1]. The slope at both corners is 0.2, as in Keras 2."""
+    return Maximum(Minimum(x * 0.2 + 0.5, 1), 0)
 
 
 @_rounded_once
@@ -119,12 +126,27 @@ BY_NAME: dict[str, Function] = {
     "tanh_shrink": tanh_shrink,
 }
 
+KNOWN = BY_NAME | {"keras2_hard_sigmoid": _keras2_hard_sigmoid}
+"""Keras 3's names, and one for the function whose name it gave to another."""
+
 
 def check(activation: Activation) -> Activation:
     if activation is None or callable(activation):
         return activation
-    return checks.choice("activation", activation, list(BY_NAME))
+    return checks.choice("activation", activation, list(KNOWN))
 
 
 def apply(activation: Activation, x: Array) -> Array:
-    return activation(x) if callable(activation) else BY_NAME[activation or "linear"](x)
+    return activation(x) if callable(activation) else KNOWN[activation or "linear"](x)
+
+
+def activation(name: str) -> Function:
+    """The function that a layer's `activation=name` applies, to use on its own.
+
+    >>> import jax.numpy as jnp
+    >>> from jgrads.flax import activation
+    >>> activation("hard_sigmoid")(jnp.array([-4.0, 0.0, 1.5])).tolist()
+    [0.0, 0.5, 0.75]
+    """
+    with errors.errors_from("activation"):
+        return functools.partial(apply, checks.choice("name", name, list(KNOWN)))

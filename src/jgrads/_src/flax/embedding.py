@@ -1,4 +1,4 @@
-"""The embedding bag."""
+"""The embedding and the embedding bag."""
 
 import math
 from typing import Any
@@ -9,9 +9,10 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
+from jgrads._src.api.nn.embedding import embedding_lookup
 from jgrads._src.arguments import checks, errors, sharding
 from jgrads._src.arguments import ids as row_ids
-from jgrads._src.arguments.dtypes import BOOL, REAL, Tensor, operands, widen
+from jgrads._src.arguments.dtypes import BOOL, FLOAT, REAL, Tensor, operands, widen
 from jgrads._src.flax.initializers import Initializer
 from jgrads._src.flax.layer import Layer, named
 from jgrads._src.ops.arithmetic import Mul
@@ -32,6 +33,47 @@ _FUSED = {
     "mean": SparseSegmentMean,
     "sqrtn": SparseSegmentSqrtN,
 }
+
+
+class Embedding(Layer):
+    """Looks up each id's row of a table, as `keras.layers.Embedding`.
+
+    `embeddings` is (input_dim, output_dim). Ids that come as floats are rounded toward zero. Masks
+    are passed by hand, so for Keras's `mask_zero=True`, give later layers `mask=ids != 0`.
+
+    >>> from flax import nnx
+    >>> from jgrads.flax import Embedding
+    >>> Embedding(10, 4, rngs=nnx.Rngs(0))([[7, 1, 0]]).shape
+    (1, 3, 4)
+    """
+
+    @named
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        embeddings_initializer: Initializer = "uniform",
+        *,
+        dtype: DTypeLike | None = None,
+        param_dtype: DTypeLike = jnp.float32,
+        name: str | None = None,
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(dtype, param_dtype, name, rngs)
+        self.input_dim = checks.integer("input_dim", input_dim, least=1)
+        self.output_dim = checks.integer("output_dim", output_dim, least=1)
+        shape = (self.input_dim, self.output_dim)
+        self.embeddings = self._weight(
+            "embeddings_initializer", embeddings_initializer, shape, rngs
+        )
+
+    @named
+    def __call__(self, ids: Tensor) -> Array:
+        ids = ids if isinstance(ids, jax.Array) else np.asarray(ids)
+        if FLOAT.allows(ids.dtype):
+            ids = ids.astype(np.int32)
+        rows = embedding_lookup(jnp.asarray(self.embeddings[...]), ids)
+        return rows if self.dtype is None else rows.astype(self.dtype)
 
 
 class EmbeddingBag(Layer):

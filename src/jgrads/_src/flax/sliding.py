@@ -23,6 +23,7 @@ class Sliding(Layer):
     """A layer that slides a window. Subclasses see one batch axis, and channels last."""
 
     _rank: ClassVar[int] = 2
+    _paddings: ClassVar[tuple[str, ...]] = ("valid", "same")
     activation: Activation
     precision: str | None = None  # for a pickled layer that lacks it
 
@@ -40,7 +41,7 @@ class Sliding(Layer):
         self.strides = self._per_axis("strides", strides)
         self.dilation_rate = self._per_axis("dilation_rate", dilation_rate)
         padding = padding.lower() if isinstance(padding, str) else padding
-        self.padding = checks.choice("padding", padding, ("valid", "same"))
+        self.padding = checks.choice("padding", padding, self._paddings)
         formats = ("channels_last", "channels_first")
         data_format = formats[0] if data_format is None else data_format
         self.data_format = checks.choice("data_format", data_format, formats)
