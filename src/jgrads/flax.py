@@ -1,32 +1,114 @@
-"""An importer of TensorFlow models, NNX layers like Keras 3's, and a loader of Keras weights."""
+"""Keras and TensorFlow models as NNX modules, NNX layers like Keras 3's, and a weight loader."""
 
+from jgrads._src.flax.activations import activation
+from jgrads._src.flax.attention import AdditiveAttention, Attention, MultiHeadAttention
+from jgrads._src.flax.augmentation import (
+    RandomBrightness,
+    RandomContrast,
+    RandomFlip,
+    RandomRotation,
+    RandomTranslation,
+    RandomZoom,
+)
 from jgrads._src.flax.convolution import (
+    Conv1D,
+    Conv1DTranspose,
     Conv2D,
     Conv2DTranspose,
     Conv3D,
+    Conv3DTranspose,
+    DepthwiseConv1D,
     DepthwiseConv2D,
+    SeparableConv1D,
     SeparableConv2D,
 )
 from jgrads._src.flax.dense import Dense
-from jgrads._src.flax.embedding import EmbeddingBag
+from jgrads._src.flax.elementwise import LayerScale, PReLU
+from jgrads._src.flax.embedding import Embedding, EmbeddingBag
+from jgrads._src.flax.noise import AlphaDropout, GaussianDropout, GaussianNoise, StochasticDepth
 from jgrads._src.flax.normalization import BatchNormalization
+from jgrads._src.flax.recurrent import GRU, LSTM, Bidirectional, ConvLSTM2D, SimpleRNN
+from jgrads._src.flax.sample_norms import (
+    GroupNormalization,
+    LayerNormalization,
+    Normalization,
+    RMSNormalization,
+)
+from jgrads._src.flax.training import (
+    L1L2,
+    ActivityRegularization,
+    Frozen,
+    MinMaxNorm,
+    apply_constraints,
+    freeze,
+    in_mode,
+    regularization_loss,
+    stepwise,
+    unfreeze,
+)
+from jgrads._src.importer.keras_models import from_keras, to_keras
 from jgrads._src.importer.module import ImportedModel, from_tensorflow
+from jgrads._src.keras.models.module import KerasModel
 from jgrads._src.keras.weights.loading import load_keras_weights
 from jgrads._src.keras.weights.pairing import pair_keras_weights
 from jgrads._src.keras.weights.sources import save_keras_weights
 
 __all__ = [
+    "GRU",
+    "L1L2",
+    "LSTM",
+    "ActivityRegularization",
+    "AdditiveAttention",
+    "AlphaDropout",
+    "Attention",
     "BatchNormalization",
+    "Bidirectional",
+    "Conv1D",
+    "Conv1DTranspose",
     "Conv2D",
     "Conv2DTranspose",
     "Conv3D",
+    "Conv3DTranspose",
+    "ConvLSTM2D",
     "Dense",
+    "DepthwiseConv1D",
     "DepthwiseConv2D",
+    "Embedding",
     "EmbeddingBag",
+    "Frozen",
+    "GaussianDropout",
+    "GaussianNoise",
+    "GroupNormalization",
     "ImportedModel",
+    "KerasModel",
+    "LayerNormalization",
+    "LayerScale",
+    "MinMaxNorm",
+    "MultiHeadAttention",
+    "Normalization",
+    "PReLU",
+    "RMSNormalization",
+    "RandomBrightness",
+    "RandomContrast",
+    "RandomFlip",
+    "RandomRotation",
+    "RandomTranslation",
+    "RandomZoom",
+    "SeparableConv1D",
     "SeparableConv2D",
+    "SimpleRNN",
+    "StochasticDepth",
+    "activation",
+    "apply_constraints",
+    "freeze",
+    "from_keras",
     "from_tensorflow",
+    "in_mode",
     "load_keras_weights",
     "pair_keras_weights",
+    "regularization_loss",
     "save_keras_weights",
+    "stepwise",
+    "to_keras",
+    "unfreeze",
 ]

@@ -195,17 +195,21 @@ def test_initializer_draws_from_keras_distribution(name):
         assert stats.ks_2samp(np.ravel(ours[...]), np.ravel(theirs)).pvalue > 1e-4
 
 
-@pytest.mark.parametrize(
-    "kind", [name for name in layers.__all__ if name[0].isupper() and name != "ImportedModel"]
-)
+# The first takes both of its layers, and the others have the signatures of their siblings.
+OWN_ORDER = ("Bidirectional", "Conv3DTranspose", "RandomTranslation")
+NAMESAKES = [n for n in layers.__all__ if hasattr(keras.layers, n.removesuffix("Bag"))]
+
+
+@pytest.mark.parametrize("kind", [name for name in NAMESAKES if name not in OWN_ORDER])
 def test_arguments_follow_keras_after_the_input_size(kind):
     def positional(cls):
         parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        plain = {(1, 1): 1, (1, 1, 1): 1}
+        plain = {(1, 1): 1, (1, 1, 1): 1, "Zeros": "zeros"}
         usual = (p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
         return [(p.name, plain.get(p.default, p.default)) for p in usual]
 
-    ours = positional(getattr(layers, kind))[kind != "EmbeddingBag" :]
+    ours = positional(getattr(layers, kind))
+    ours = ours[ours[0][0] in ("in_features", "num_features", "shape") :]
     assert ours == positional(getattr(keras.layers, kind.removesuffix("Bag")))[: len(ours)]
 
 

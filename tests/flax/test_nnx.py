@@ -53,10 +53,9 @@ def output(layer, shape, dtype=np.float32, **options):
     return jax.eval_shape(lambda layer, x: layer(x, **options), layer, spec)
 
 
-def test_the_module_exports_only_the_layers_the_loader_and_the_importer():
+def test_the_module_exports_only_what_it_lists():
     public = {name for name in vars(layers) if not name.startswith("_")}
-    loader = (f"{verb}_keras_weights" for verb in ("load", "pair", "save"))
-    assert public == set(layers.__all__) == {*LAYERS, *loader, "from_tensorflow", "ImportedModel"}
+    assert public == set(layers.__all__) >= set(LAYERS)
 
 
 @pytest.mark.parametrize("kind", LAYERS)

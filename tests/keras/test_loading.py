@@ -134,7 +134,6 @@ def test_names_as_a_mapping_and_as_a_function():
     [
         ({}, {}, None, "`module` must be an `nnx.Module`, got dict"),
         (None, [np.ones((1, 1))], None, "`source` must be a Keras model .*, got list"),
-        (None, "model.weights.h5", None, "`source` must be an .npz file"),
         (None, kernels(a=1), {"b": "a"}, r"`names` must have keys that occur .*, got \['b'\]"),
         (None, kernels(a=1), ["a"], "`names` must be a mapping or a function"),
         (None, kernels(a=1), {"a": 0}, "`names` must give strings or None"),

@@ -80,7 +80,7 @@ def test_a_damaged_part(folder, name, change, cause):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"\x89HDF\r\n\x1a\n", "HDF5.*keras.models.load_model"),
+        (b"\x89HDF\r\n\x1a\n", "HDF5.*from_keras"),
         (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
         (b'{"format": "graph-model", "generatedBy": "2.4"}', "TensorFlow.js"),
         (b'\n{\n  "modelTopology": {"class_name": "Sequential"}}', "TensorFlow.js"),
@@ -111,7 +111,7 @@ def test_archives(tmp_path, first, cause):
 
 
 @pytest.mark.parametrize(
-    ("attrs", "cause"), [({}, "weights only"), ({"model_config": "{}"}, "load_model")]
+    ("attrs", "cause"), [({}, "weights only"), ({"model_config": "{}"}, "from_keras")]
 )
 def test_hdf5_files(tmp_path, attrs, cause):
     with h5py.File(tmp_path / "model.h5", "w") as file:

@@ -295,7 +295,7 @@ def from_tensorflow(
 
     Args:
         source: a Keras model, a `tf.Module` or a `tf.function`; or the path of a SavedModel, a
-            frozen graph or a TF1 checkpoint.
+            frozen graph or a TF1 checkpoint. A `.h5` or `.keras` file goes to `from_keras`.
         inputs: the names of the tensors or layers to feed, in order. The default is a signature's.
             For a live source, these may instead be example arguments or `tf.TensorSpec`s.
         outputs: the names of the tensors or layers to return, inner ones too.
@@ -313,6 +313,7 @@ def from_tensorflow(
         ValueError: if a file is damaged, a name is unknown or an op is not supported.
         OSError: if a file cannot be read.
     """
+    from jgrads._src.importer import keras_models
     from jgrads._src.importer.files.reading import read
     from jgrads._src.importer.sources.live import LiveSource
     from jgrads._src.importer.sources.names import listed
@@ -323,6 +324,9 @@ def from_tensorflow(
         raise TypeError(f"`ops` must map names of ops to functions, got {ops!r}")
     if rngs is not None and not isinstance(rngs, nnx.Rngs):
         raise TypeError(f"`rngs` must be an `nnx.Rngs`, got {rngs!r}")
+    if keras_models.is_keras_file(source):
+        others = {"inputs": inputs, "signature": signature, "ops": ops, "tags": tags}
+        return keras_models.for_from_tensorflow(source, outputs, trainable, rngs, others)
     fetched, selection = listed("outputs", outputs), Selection(trainable)
     found: Source
     if isinstance(source, str | os.PathLike):

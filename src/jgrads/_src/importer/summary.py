@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jgrads._src.importer import keras_models, support
 from jgrads._src.importer import program as programs
-from jgrads._src.importer import support
 from jgrads._src.importer.files.reading import read
 from jgrads._src.importer.model import Function, Graph, Ref, Spec, StoredModel
 from jgrads._src.importer.sources import frozen, names
@@ -21,6 +21,8 @@ from jgrads._src.importer.sources.stored_building import about, stored_source
 
 def summary(path: str | os.PathLike[str], tags: Collection[str] | None = None) -> str:
     """The signatures or likely inputs and outputs, the variables, and any unsupported ops."""
+    if keras_models.is_keras_file(path):
+        return "\n".join(map(_printable, keras_models.summary_lines(path)))
     model = read(path, tags=tags)
     with about(model.path):
         return "\n".join(map(_printable, _lines(model, programs.expanded(model.graph))))

@@ -8,7 +8,7 @@ import h5py
 SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".onnx", "model.json")
 """The ends of the names of models in other formats."""
 
-_BY_KERAS = "Load it with `keras.models.load_model`, and pass the model"
+_BY_KERAS = "Pass the file itself to `from_keras`"
 _ORIGINAL = "Pass the SavedModel or the Keras model that it was converted from"
 _TFJS = (
     "it is part of a TensorFlow.js model, which cannot be imported. `tensorflowjs_converter` can "
@@ -26,8 +26,8 @@ _BY_HEAD = {
     rb"\xff\xfe|\xfe\xff": "it is text in UTF-16. Save it as UTF-8",
     rb'(\xef\xbb\xbf)?\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"': _TFJS,
     rb'(\xef\xbb\xbf)?\s*\{.*"class_name"': (
-        "it is a Keras model's architecture in JSON, with no weights. Build the model with "
-        "`keras.models.model_from_json`, call its `load_weights`, and pass the model"
+        "it is a Keras model's architecture in JSON, with no weights. Pass it to "
+        "`from_keras`, with their file as `weights`"
     ),
     rb'(\xef\xbb\xbf)?\s*\{\s*"': "it is JSON, and not a TensorFlow graph",
 }
@@ -39,8 +39,8 @@ def refuse_other_formats(path: Path, head: bytes) -> None:
         raise ValueError(_TFJS)
     if head.startswith(b"\x89HDF") and _has_only_weights(path):
         raise ValueError(
-            "it is an HDF5 file of weights only, with no architecture. Build the model in Keras, "
-            "call its `load_weights`, and pass the model"
+            "it is an HDF5 file of weights only, with no architecture. Pass it to `from_keras` "
+            "as `weights`, with the model's JSON file"
         )
     for pattern, cause in _BY_HEAD.items():
         if re.match(pattern, head, re.DOTALL):

@@ -8,7 +8,7 @@ from typing import Any
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.objects import Objects
 from jgrads._src.importer.files.opening import contents, naming
-from jgrads._src.importer.files.schema import message_class
+from jgrads._src.importer.files.schema import Message, message_class
 from jgrads._src.importer.model import StoredModel
 
 _EXPORTED = ("_all_variables", "_inbound_nodes")
@@ -19,7 +19,7 @@ def describe_layers(model: StoredModel, objects: Objects) -> None:
     """Adds to `model` what its layers say of their variables."""
     model.is_export = any(name in objects.attributes for name in _EXPORTED)
     model.is_keras = model.is_export or "keras_api" in objects.attributes
-    layers = _metadata(model.file.with_name("keras_metadata.pb"), objects)
+    layers = metadata(model.file.with_name("keras_metadata.pb"), objects.saved)
     for number in objects.saved:
         children = objects.children(number)
         nodes = {k: objects.tensors[n].node for k, n in children.items() if n in objects.tensors}
@@ -40,9 +40,9 @@ def describe_layers(model: StoredModel, objects: Objects) -> None:
             model.variables[node] = variable._replace(statistic_of=folder.rpartition("/")[2])
 
 
-def _metadata(file: Path, objects: Objects) -> dict[int, dict[str, Any]]:
+def metadata(file: Path, objects: dict[int, Message]) -> dict[int, dict[str, Any]]:
     """Keras 2's description of each layer, by its object. Until 2.5 it stood in the objects."""
-    texts = {number: saved.user_object.metadata for number, saved in objects.saved.items()}
+    texts = {number: saved.user_object.metadata for number, saved in objects.items()}
     with naming(file):
         if file.exists() and file.stat().st_size:
             data = contents(file, limits.MAX_MESSAGE_BYTES, "Keras's metadata")

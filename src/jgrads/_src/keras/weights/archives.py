@@ -19,7 +19,7 @@ _UNTOLD = {"input_shape": None, "rounds_inputs": True, "padded_before": False}
 _STARTS = {
     b"\x93NUMPY": "is an .npy file, which holds one array and no names",
     b"version https://git-lfs": "is a Git LFS pointer. Fetch the file with `git lfs pull`",
-    b"\x89HDF": "is an HDF5 file. Open it with Keras, and pass the model",
+    b"\x89HDF": "is an HDF5 file. Give it a name that ends in .h5",
 }
 
 

@@ -1,11 +1,14 @@
-"""Describes a live Keras layer in plain data, which a file can hold too."""
+"""Describes a Keras layer in plain data, which a file can hold too."""
 
 import re
 import sys
 from dataclasses import dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+
+from jgrads._src.flax.activations import KNOWN
 
 # Activations are compared by their values here, as one name can stand for different functions.
 PROBE = np.array([[-7.0, -2.75, -1.25, -0.25, 0.375, 1.5, 2.5, 7.0]], np.float32)
@@ -57,10 +60,30 @@ def describe(layer: Any, path: str) -> KerasLayer:
     before = _attempt(lambda: layer.input._keras_history[0]) if "Conv" in kind else None
     settings["padded_before"] = type(before).__name__.startswith("ZeroPadding")
     settings = {name: _plain(value) for name, value in settings.items()}
-    if kind.endswith(("Dense", "Cell")) or "Conv" in kind:
+    if kind.endswith(("Dense", "Cell", "RNN", "GRU", "LSTM")) or "Conv" in kind:
         for name in ("activation", "recurrent_activation"):
             if callable(function := getattr(layer, name, None)):
                 settings[name] = _activation(function)
+    return KerasLayer(path, kind, settings)
+
+
+def from_config(path: str, kind: str, config: dict[str, Any]) -> KerasLayer:
+    """The same from a file's config, which tells less than the live layer."""
+    kind, rank = re.sub(r"\dD", "", kind), re.findall(r"(\d)D", kind)
+    settings = {name: _plain(config[name]) for name in _ATTRIBUTES if name in config}
+    settings |= {"input_shape": None, "rounds_inputs": True, "padded_before": False}
+    if rank:  # Old files leave out what they had no choice in.
+        settings["data_format"] = settings.get("data_format") or "channels_last"
+        settings.setdefault("groups", 1)
+        for name in ("kernel_size", "strides", "dilation_rate"):
+            settings[name] = np.broadcast_to(settings.get(name, 1), int(rank[0])).tolist()
+    if kind.endswith("Attention"):
+        settings["dropout"] = config.get("dropout")
+    if kind.startswith("GRU"):
+        settings.setdefault("reset_after", False)
+    for name in ("activation", "recurrent_activation"):
+        if isinstance(called := config.get(name), str) and called in KNOWN:
+            settings[name] = {"name": called, "values": _values(KNOWN[called], jnp.asarray)}
     return KerasLayer(path, kind, settings)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flax import nnx
 
-from jgrads._src.flax.convolution import Conv2D, Conv2DTranspose, Conv3D, DepthwiseConv2D
+from jgrads._src.flax.convolution_kinds import Conv, ConvTranspose, DepthwiseConv
 from jgrads._src.flax.dense import Dense
 from jgrads._src.keras.weights import equations
 from jgrads._src.keras.weights.merging import Refusal, lora_scale
@@ -55,11 +55,11 @@ def _convolution_kernel(link: Link, value: Any, warn: Callable[[str], None]) -> 
     if theirs not in ("Conv", "ConvTranspose", "DepthwiseConv"):
         theirs = None
 
-    if isinstance(layer, Conv2DTranspose | nnx.ConvTranspose):
+    if isinstance(layer, ConvTranspose | nnx.ConvTranspose):
         if theirs in ("ConvTranspose", None):
             mirrored = isinstance(layer, nnx.ConvTranspose) and not layer.transpose_kernel
             return _mirrored(link, value, warn) if mirrored else value
-    elif isinstance(layer, Conv2D | Conv3D | nnx.Conv):
+    elif isinstance(layer, Conv | nnx.Conv):
         # With a group for each channel, (..., channels, m) is (..., 1, channels · m).
         groups = layer.feature_group_count if isinstance(layer, nnx.Conv) else layer.groups
         joined = (*value.shape[:-2], 1, groups * value.shape[-1])
@@ -67,7 +67,7 @@ def _convolution_kernel(link: Link, value: Any, warn: Callable[[str], None]) -> 
             return value.reshape(shape)
         if theirs in ("Conv", None):
             return value
-    elif isinstance(layer, DepthwiseConv2D):
+    elif isinstance(layer, DepthwiseConv):
         if theirs in ("DepthwiseConv", None):
             return value
         joined = (*shape[:-2], 1, shape[-2] * shape[-1])

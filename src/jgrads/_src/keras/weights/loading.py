@@ -20,8 +20,8 @@ def load_keras_weights(
     """Copies Keras weights into `module`, by name, and casts them to its variables' dtypes.
 
     `source` is a Keras model or layer, a mapping of paths such as "conv/kernel" to arrays, or the
-    path of an .npz file of those. `module` may be abstract, as `nnx.eval_shape` makes it. Its
-    random streams then get fixed keys, which `nnx.reseed` replaces.
+    path of a `.h5`, `.weights.h5`, `.keras` or `.npz` file. `module` may be abstract, as
+    `nnx.eval_shape` makes it. Its random streams then get fixed keys, which `nnx.reseed` replaces.
 
     A variable's path is made of the attributes that lead to it, except that a module with a `name`
     goes by that. A weight goes to the variable whose path ends most like its own, and the two must

@@ -37,7 +37,9 @@ class Plan:
             weights = sources.read(source)
             renamed = matching.rename([weight.paths for weight in weights], names)
         self.weights = weights = [
-            weight if weight.layers else dataclasses.replace(weight, renamed=new[0], layout=layout)
+            weight
+            if weight.layers
+            else dataclasses.replace(weight, renamed=new[0], layout=weight.layout or layout)
             for weight, new in zip(weights, renamed, strict=True)
         ]
         paths = [[path for path in new if path is not None] for new in renamed]

@@ -9,10 +9,15 @@ import numpy as np
 from flax import nnx
 
 from jgrads._src.flax import activations
-from jgrads._src.flax.convolution import Conv2D, Conv2DTranspose, Conv3D, SeparableConv2D
+from jgrads._src.flax.attention import MultiHeadAttention
+from jgrads._src.flax.convolution_kinds import Conv, ConvTranspose, SeparableConv
 from jgrads._src.flax.dense import Dense
 from jgrads._src.flax.embedding import EmbeddingBag
+from jgrads._src.flax.layer import Layer
 from jgrads._src.flax.normalization import BatchNormalization
+from jgrads._src.flax.recurrence import Recurrent
+from jgrads._src.flax.recurrent import Bidirectional
+from jgrads._src.flax.sample_norms import GroupNormalization, LayerNormalization, RMSNormalization
 from jgrads._src.flax.sliding import Sliding
 from jgrads._src.keras.weights.keras_layer import PROBE, KerasLayer
 from jgrads._src.keras.weights.layouts import Link
@@ -22,19 +27,29 @@ from jgrads._src.keras.weights.sources import Weight
 # The Keras kinds that a layer stands for. The first row that fits it counts.
 _KINDS: tuple[tuple[Any, tuple[str, ...]], ...] = (
     (Dense, ("Dense", "EinsumDense")),
-    ((Conv2DTranspose, nnx.ConvTranspose), ("ConvTranspose",)),
-    (SeparableConv2D, ("SeparableConv",)),
+    ((ConvTranspose, nnx.ConvTranspose), ("ConvTranspose",)),
+    (SeparableConv, ("SeparableConv",)),
     ((Sliding, nnx.Conv), ("Conv", "DepthwiseConv")),
     ((BatchNormalization, nnx.BatchNorm), ("BatchNormalization",)),
     (nnx.LayerNorm, ("LayerNormalization",)),
     (nnx.RMSNorm, ("RMSNormalization",)),
     ((nnx.GroupNorm, nnx.InstanceNorm), ("GroupNormalization",)),
+    (GroupNormalization, ("GroupNormalization",)),
+    (LayerNormalization, ("LayerNormalization",)),
+    (RMSNormalization, ("RMSNormalization",)),
     (EmbeddingBag, ("Embedding",)),
+    (Recurrent, ("SimpleRNN", "GRU", "LSTM", "ConvLSTM", "RNN")),
+    (Bidirectional, ("Bidirectional",)),
+    (MultiHeadAttention, ("MultiHeadAttention",)),
     (CELLS, ("SimpleRNNCell", "GRUCell", "LSTMCell")),
     (nnx.RNN, ("RNN", "SimpleRNN", "GRU", "LSTM")),
     (nnx.Bidirectional, ("Bidirectional",)),
     (nnx.MultiHeadAttention, ("MultiHeadAttention", "GroupedQueryAttention")),
 )
+
+# The settings that the other layers of `jgrads.flax` hold under Keras's names.
+_NAMED_ALIKE = """activation axis dropout epsilon go_backwards groups merge_mode
+    recurrent_activation recurrent_dropout reset_after rms_scaling"""
 
 
 def differences(links: Iterable[Link]) -> Iterator[str]:
@@ -118,6 +133,11 @@ def _settings(layer: Any, keras: dict[str, Any]) -> dict[str, Any]:
         return {"epsilon": layer.epsilon, "axis": layer.feature_axes, "groups": layer.num_features}
     if isinstance(layer, EmbeddingBag):
         return {"mask_zero": layer.mask_zero}
+    if isinstance(layer, GroupNormalization) and layer.num_features == (layer.groups,):
+        groups = -1 if keras.get("groups") == -1 else layer.groups  # Both mean one for a channel.
+        return {"epsilon": layer.epsilon, "axis": layer.axis, "groups": groups}
+    if isinstance(layer, Layer | Bidirectional):
+        return {name: getattr(layer, name) for name in _NAMED_ALIKE.split() if hasattr(layer, name)}
     if isinstance(layer, nnx.RNN):
         return {"go_backwards": layer.reverse}
     if isinstance(layer, nnx.Bidirectional):
@@ -147,7 +167,7 @@ def _convolution(layer: Any, keras: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(layer, nnx.Conv):
             pads = _per_axis(layer.padding, rank) if layer.padding else (0,) * rank
             ours["padding"] = tuple(_per_axis(pad, 2) for pad in pads)
-    if isinstance(layer, Conv2D | Conv3D | nnx.Conv) and keras["kind"] == "Conv":
+    if isinstance(layer, Conv | nnx.Conv) and keras["kind"] == "Conv":
         ours["groups"] = layer.feature_group_count if isinstance(layer, nnx.Conv) else layer.groups
     if keras["padded_before"]:  # The port may have folded a `ZeroPadding` layer into this one.
         ours.pop("padding", None)

@@ -10,7 +10,9 @@ from typing import Any
 import jax.numpy as jnp
 from flax import nnx
 
-from jgrads._src.flax.convolution import Conv2D, DepthwiseConv2D
+from jgrads._src.flax.convolution_kinds import Conv, DepthwiseConv
+from jgrads._src.flax.recurrence import Recurrent
+from jgrads._src.flax.recurrent import Bidirectional
 from jgrads._src.keras.weights.sources import Path, split
 
 # The keys and nodes that lead from the module to a variable. The module's own key is None.
@@ -21,7 +23,7 @@ _CELL = {"dense_i/kernel": "kernel", "dense_h/kernel": "recurrent_kernel"}
 
 # What Keras calls the variables of a layer, where it differs.
 _ALSO_CALLED: tuple[tuple[Any, dict[str, str]], ...] = (
-    ((DepthwiseConv2D, Conv2D, nnx.Conv), {"kernel": "depthwise_kernel"}),  # in Keras 2
+    ((DepthwiseConv, Conv, nnx.Conv), {"kernel": "depthwise_kernel"}),  # in Keras 2
     ((nnx.LayerNorm, nnx.GroupNorm, nnx.InstanceNorm), _NORM),
     (nnx.BatchNorm, _NORM | {"mean": "moving_mean", "var": "moving_variance"}),
     (nnx.Embed, {"embedding": "embeddings"}),
@@ -29,6 +31,7 @@ _ALSO_CALLED: tuple[tuple[Any, dict[str, str]], ...] = (
     (nnx.LoRALinear, {"lora/lora_a": "lora_kernel_a", "lora/lora_b": "lora_kernel_b"}),
     (nnx.MultiHeadAttention, {f"out/{k}": f"attention_output/{k}" for k in ("kernel", "bias")}),
     ((nnx.SimpleCell, nnx.GRUCell), _CELL | {"dense_i/bias": "bias"}),
+    (Recurrent, {name: name for name in ("kernel", "recurrent_kernel", "bias")}),  # in its cell
     (nnx.OptimizedLSTMCell, _CELL | {"dense_h/bias": "bias"}),
     # The input gate's variables stand for those of all four gates, which Keras joins.
     (nnx.LSTMCell, {"ii/kernel": "kernel", "hi/kernel": "recurrent_kernel", "hi/bias": "bias"}),
@@ -85,7 +88,9 @@ def find(module: nnx.Module, parts: set[str]) -> list[Slot]:
     for route in _routes(((None, module),), children):
         routes[id(route[-1][1])].append(route)
 
-    cells = sorted(p for p in parts if re.fullmatch(r"(lstm|gru|simple_rnn)_cell(_\d+)?", p))
+    cells = sorted(
+        p for p in parts if re.fullmatch(r"((conv_)?lstm|gru|simple_rnn)_cell(_\d+)?", p)
+    )
     slots = []
     for path, node in nodes.items():
         if not isinstance(node, nnx.RngState) and (ways := routes.pop(id(node), None)):
@@ -120,7 +125,10 @@ def _paths(route: _Route, parts: set[str], cells: list[str]) -> Iterator[Path]:
         layer, inside = route[-1 - depth][1], "/".join(str(key) for key, _ in route[-depth:])
         for kind, table in _ALSO_CALLED:
             if isinstance(layer, kind) and inside in table:
-                between = [(), *((cell,) for cell in cells if isinstance(layer, CELLS))]
+                between = [
+                    (),
+                    *((cell,) for cell in cells if isinstance(layer, (*CELLS, Recurrent))),
+                ]
                 spellings.append([*steps[:-depth], between, [split(table[inside])]])
     for spelling in spellings:
         for choice in itertools.product(*spelling):
@@ -133,7 +141,9 @@ def _called(parent: Any, key: str | None, node: Any, parts: set[str]) -> list[Pa
     own = split(name) if isinstance(name, str) else () if key is None else (key,)
     if isinstance(parent, nnx.RNN) and key == "cell":
         return [own, ()]
-    if isinstance(parent, nnx.Bidirectional) and key in ("forward_rnn", "backward_rnn"):
-        direction = key.removesuffix("rnn")
+    if isinstance(parent, nnx.Bidirectional | Bidirectional) and str(key).startswith(
+        ("forward_", "backward_")
+    ):
+        direction = f"{str(key).partition('_')[0]}_"
         return [own, *((part,) for part in sorted(parts) if part.startswith(direction))]
     return [own]

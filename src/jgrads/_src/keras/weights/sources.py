@@ -1,4 +1,4 @@
-"""Reads named weights from a Keras model, a mapping or an .npz file, and writes such a file."""
+"""Reads named weights from a Keras model, a mapping or a file, and writes an .npz file."""
 
 import dataclasses
 import json
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from jgrads._src.arguments import errors
-from jgrads._src.keras.weights import archives
+from jgrads._src.keras.weights import archives, from_files
 from jgrads._src.keras.weights.archives import DESCRIPTION
 from jgrads._src.keras.weights.keras_layer import KerasLayer, describe
 
@@ -120,13 +120,12 @@ def read(source: Any) -> list[Weight]:
     """Every weight in `source`. Paths may repeat."""
     if isinstance(source, str | os.PathLike):
         if not os.fspath(source).endswith(".npz"):
-            need = "be an .npz file if it is a path (open others with Keras, and pass the model)"
-            raise errors.value_error("source", need, repr(os.fspath(source)))
+            return [Weight(*found, layout="keras") for found in from_files.read(source)]
         return _from_mapping(archives.read(source), os.fspath(source))
     if isinstance(source, Mapping):
         return _from_mapping(source, _file_of(source))
     if not hasattr(source, "weights"):
-        need = "be a Keras model or layer, a mapping of names to arrays, or an .npz file"
+        need = "be a Keras model or layer, a mapping of names to arrays, or a path"
         raise errors.type_error("source", need, type(source).__name__)
     return _from_model(source)
 

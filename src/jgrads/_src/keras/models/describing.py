@@ -1,0 +1,317 @@
+"""Walks a model's calls from its outputs back, and has the rules write its description."""
+
+import dataclasses
+import warnings
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from jgrads._src.keras.configs.packing import Packed
+from jgrads._src.keras.configs.specs import MODELS, Ref, Spec, leaves, mapped
+from jgrads._src.keras.files.archive import Stored, Writer
+from jgrads._src.keras.models import description as d
+from jgrads._src.keras.models import wiring
+from jgrads._src.keras.models.description import Tree
+from jgrads._src.keras.models.identifiers import Namespace, identifier
+from jgrads._src.keras.models.module import KerasModel, one_or_all
+from jgrads._src.keras.rules import merging, penalties
+from jgrads._src.keras.rules.site import (
+    HALF,
+    RULES,
+    Site,
+    Tensor,
+    Unsupported,
+    number,
+    plus,
+    values,
+)
+
+Path = tuple[str, ...]
+_RESERVED = (*dir(KerasModel), "deterministic", "use_running_average", "dtype", "set_view")
+
+
+class Gap(NamedTuple):
+    """A layer that someone must supply. `keys` are the names that `layers` may have for it."""
+
+    path: Path
+    node: d.Supplied
+    keys: tuple[str, ...]
+    arrays: list[Stored]
+    trainable: bool
+
+
+@dataclasses.dataclass
+class Described:
+    """A model, the weight for each path of a variable, and what the file leaves open."""
+
+    model: d.Model
+    weights: list[tuple[Path, Packed]]
+    gaps: list[Gap]
+
+
+@dataclasses.dataclass
+class _Whole:
+    """What a model and those nested in it share."""
+
+    writer: Writer
+    replaced: Collection[str]
+    batch_size: int | None
+    weights: list[tuple[Path, Packed]] = dataclasses.field(default_factory=list)
+    gaps: list[Gap] = dataclasses.field(default_factory=list)
+    owners: dict[object, Path] = dataclasses.field(default_factory=dict)
+    ties: list[d.Step] = dataclasses.field(default_factory=list)
+
+
+def describe(spec: Spec, writer: Writer, replaced: Collection[str] = ()) -> Described:
+    """`replaced` holds the names and classes of layers that the caller supplies."""
+    shape = wiring.input_layers(spec)[0].config.get("batch_shape") or [None]
+    whole = _Whole(writer, replaced, shape[0])
+    model = _Scope(whole, ()).model(spec, None)
+    model = dataclasses.replace(model, setup=(*model.setup, *whole.ties))
+    return Described(model, whole.weights, whole.gaps)
+
+
+class _Scope:
+    """One model, nested or not, while its statements are collected."""
+
+    def __init__(self, whole: _Whole, path: Path) -> None:
+        self.whole, self.path = whole, path
+        self.writer, self.batch_size = whole.writer, whole.batch_size
+        self._setup: list[d.Step] = []
+        self._steps: list[d.Step] = []
+        self._namespace = Namespace(_RESERVED)
+        self._attributes: dict[object, d.Attribute] = {}
+        self._nested: dict[Spec, tuple[d.Model, list[Tensor]]] = {}
+        self._count = 0
+        self.results: list[Tensor] = []
+
+    def _name(self, hint: str) -> d.Name:
+        self._count += 1
+        return d.Name(self._count, hint)
+
+    def step(self, value: Tree, layer: str, *hints: str) -> list[d.Name]:
+        names = [self._name(hint) for hint in hints]
+        self._steps.append(d.Step(names[0] if len(names) == 1 else tuple(names), value, layer))
+        return names
+
+    def _attribute(self, key: object, name: str) -> tuple[d.Attribute, bool]:
+        """The attribute for `key`, and whether it is new. A shared layer asks at each call."""
+        is_new = key not in self._attributes
+        if is_new:
+            fresh = self._namespace.fresh(identifier(name, "layer"))
+            self._attributes[key] = d.Attribute(d.SELF, fresh)
+        return self._attributes[key], is_new
+
+    def create(self, site: Site, value: Tree, weights: dict[str, Packed]) -> Tree:
+        weights = {role: w for role, w in weights.items() if not role.startswith("activation/")}
+        # These may find the layer unsupported, and must do so before it is entered.
+        list(penalties.metadata(site, None, weights))
+        layer, is_new = self._attribute(site.name, site.name)
+        if not is_new:
+            return layer
+        is_frozen = not site.spec.trainable and site.spec.kind != "Normalization"
+        value = d.call("jgrads.flax.freeze", value) if weights and is_frozen else value
+        self._setup += [d.Step(layer, value, site.name), *penalties.metadata(site, layer, weights)]
+        path = (*self.path, layer.name)
+        self.whole.weights += [((*path, *role.split("/")), one) for role, one in weights.items()]
+        if site.spec.arrays:  # Another nested model may have this very layer.
+            owner = self.whole.owners.setdefault(
+                site.spec.identity or site.spec.arrays[0].key, path
+            )
+            if owner != path:
+                tie = d.Step(d.attributes(d.SELF, path), d.attributes(d.SELF, owner), site.name)
+                self.whole.ties.append(tie)
+        return layer
+
+    def supplied(self, site: Site, name: str, kind: str, cause: str) -> Tree:
+        spec = None if kind == "activation" else site.spec
+        layer, is_new = self._attribute(("supplied", kind, name), name)
+        if is_new:
+            arrays = [array for one in (spec.leaves() if spec else ()) for array in one.arrays]
+            node = d.Supplied(name, kind, cause, tuple(array.shape for array in arrays))
+            keys = (name, spec.name, kind, kind.rpartition(">")[2]) if spec else (name,)
+            self._setup.append(d.Step(layer, node, name))
+            self.whole.gaps.append(
+                Gap((*self.path, layer.name), node, keys, arrays, site.spec.trainable)
+            )
+        return layer
+
+    def apply(self, site: Site) -> list[Tensor]:
+        """The results of one call, by its rule or else by a function that is to be supplied."""
+        lists: list[list[Any]] = [self._setup, self._steps, self.whole.weights, self.whole.gaps]
+        lengths, attributes = list(map(len, lists)), len(self._attributes)
+        try:
+            return self._by_rule(site)
+        except Unsupported as error:
+            for items, length in zip(lists, lengths, strict=True):
+                del items[length:]
+            while len(self._attributes) > attributes:
+                self._namespace.release(self._attributes.popitem()[1].name)
+            return self._by_caller(site, str(error))
+
+    def _by_rule(self, site: Site) -> list[Tensor]:
+        spec = site.spec
+        rule = RULES.get("ops" if spec.kind.startswith("ops.") else spec.kind.rpartition(">")[2])
+        if spec.name in self.whole.replaced or (rule and spec.kind in self.whole.replaced):
+            raise Unsupported("the caller replaces it")
+        if spec.kind in MODELS:
+            return self._call_nested(site)
+        if spec.kind == "ActivityRegularization":
+            strengths = {key: number(site.get(key)) for key in ("l1", "l2") if site.get(key)}
+            return [self._penalized(site, site.x, strengths)]
+        if rule is None or spec.is_custom or ">" in spec.kind:
+            is_lambda = spec.kind == "Lambda"
+            raise Unsupported("its function is code" if is_lambda else "its class is not built in")
+        if not spec.layers and not spec.kind.startswith("ops.") and "Op" not in spec.kind:
+            site.args[0] = mapped(lambda x: self._cast(site, x), site.args[0], Tensor)
+        results = rule(site)
+        site.weights  # noqa: B018, which refuses arrays that the layer has no use for
+        site.check_all_read()
+        results = results if isinstance(results, list) else [results]
+        if setting := spec.config.get("activity_regularizer"):
+            return [self._penalized(site, y, penalties.strengths(setting)) for y in results]
+        return results
+
+    def _cast(self, site: Site, x: Tensor) -> Tensor:
+        """Keras casts a layer's inputs to its dtype. The layers with weights do that here too."""
+        if x.dtype == site.dtype or not {x.dtype, site.dtype} & set(HALF) or site.spec.arrays:
+            return x
+        cast = d.method(x.value, "astype", d.Symbol(f"jax.numpy.{site.dtype}"))
+        return site.emit(cast, x.rank, x.mask)
+
+    def _penalized(self, site: Site, y: Tensor, strengths: dict[str, float]) -> Tensor:
+        """Each call of a shared layer adds a penalty, so each gets a layer of its own."""
+        if not strengths:
+            return y
+        per_sample = self.writer.in_tensorflow or self.writer.version >= (3, 14)
+        is_layer = site.spec.kind == "ActivityRegularization"
+        layer, _ = self._attribute(object(), site.name if is_layer else f"{site.name}_activity")
+        made = site.construct("ActivityRegularization", **strengths, per_sample=per_sample)
+        self._setup.append(d.Step(layer, made, site.name))
+        return site.emit(d.call(layer, y.value), y.rank, y.mask)
+
+    def _by_caller(self, site: Site, cause: str) -> list[Tensor]:
+        layer = self.supplied(site, site.name, site.spec.kind.removeprefix("ops."), cause)
+        kwargs = site.spec.config.get("arguments") if site.spec.kind == "Lambda" else None
+        kwargs = {**(kwargs or {}), **site.kwargs}
+        kwargs = {k: v for k, v in kwargs.items() if v is not None and k != "training"}
+        if not leaves(kwargs.get("mask"), Tensor):
+            kwargs.pop("mask", None)
+        y = Tensor(
+            self.step(
+                d.Call(layer, values(tuple(site.args)), values(kwargs)), site.name, site.name
+            )[0]
+        )
+        if site.used_outputs == 1:
+            return [y]
+        parts = (d.Index(y.value, n) for n in range(site.used_outputs))
+        return [Tensor(self.step(part, site.name, site.name)[0]) for part in parts]
+
+    def _call_nested(self, site: Site) -> list[Tensor]:
+        layer, is_new = self._attribute(site.name, site.name)
+        if is_new:
+            scope = _Scope(self.whole, (*self.path, layer.name))
+            self._nested[site.spec] = scope.model(site.spec, site.inputs), scope.results
+            made = d.call(self._nested[site.spec][0], rngs=d.RNGS)
+            self._setup.append(d.Step(layer, made, site.name))
+        model, results = self._nested[site.spec]
+        pairs = list(zip(site.inputs, model.masks, strict=True))
+        if any(x.mask and not taken for x, taken in pairs):
+            raise Unsupported("it gets a mask in one of its calls, and none in its first")
+        kwargs: dict[str, Tree] = {}
+        if any(x.mask for x in site.inputs):
+            kwargs["mask"] = values(one_or_all([x.mask for x in site.inputs]))
+        function: Tree = layer
+        if (training := site.forced_mode()) is not None:
+            function = d.call("jgrads.flax.in_mode", layer, training=training)
+
+        given = iter(site.inputs)
+        names = {name: next(given).value for name in leaves(model.inputs, d.Name)}
+        inputs = mapped(names.get, model.inputs, d.Name)
+        outputs = mapped(lambda _: self._name(site.name), model.outputs, d.Name)
+        masks = [y.mask and Tensor(self._name("mask"), y.mask.rank) for y in results]
+        target = outputs
+        if any(masks) and site.steps is None:
+            target, kwargs["return_mask"] = (outputs, values(one_or_all(masks))), True
+        self._steps.append(
+            d.Step(target, d.call(site.stepwise(function), inputs, **kwargs), site.name)
+        )
+        parts = zip(leaves(outputs, d.Name), results, masks, strict=True)
+        return [
+            Tensor(name, y.rank, None if target is outputs else m, y.dtype) for name, y, m in parts
+        ]
+
+    def _enter(self, spec: Spec, layer: Spec, name: d.Name, outer: Tensor | None) -> Tensor:
+        """An input as the layers see it. The outermost model casts it, as Keras does."""
+        shape = layer.config.get("batch_shape")
+        rank = len(shape) if shape else outer.rank if outer else None
+        if outer is None:
+            dtype = d.Symbol(f"jax.numpy.{wiring.input_dtype(spec, layer)}")
+            cast = d.call("jax.numpy.asarray", name, dtype)
+            return Tensor(self.step(cast, layer.name, layer.name)[0], rank)
+        value = name
+        if outer.rank and rank and outer.rank == rank - 1:  # A last axis of size 1 may be missing.
+            (value,) = self.step(
+                d.method(
+                    name,
+                    "reshape",
+                    d.Binary("+", d.Index(d.Attribute(name, "shape"), slice(rank - 1)), (1,)),
+                ),
+                layer.name,
+                layer.name,
+            )
+        return Tensor(value, rank, None, outer.dtype)
+
+    def model(self, spec: Spec, outer: list[Tensor] | None) -> d.Model:
+        """`outer` holds the inputs of a nested model's first call."""
+        tensors: dict[tuple[str, int], list[Tensor]] = {}
+        inputs, masks, declared = {}, list[d.Name | None](), []
+        for n, (ref, layer) in enumerate(
+            zip(leaves(spec.inputs, Ref), wiring.input_layers(spec), strict=True)
+        ):
+            inputs[ref] = self._name(layer.name)
+            x = self._enter(spec, layer, inputs[ref], outer[n] if outer else None)
+            masks.append(self._name("mask") if outer and outer[n].mask else None)
+            if given := masks[-1]:
+                (mask,) = self.step(
+                    d.Default(given, merging.all_steps(x.value)), layer.name, "mask"
+                )
+                x = dataclasses.replace(x, mask=Tensor(mask, plus(x.rank, -1)))
+            tensors[ref.layer, ref.call] = [x]
+            shape = layer.config.get("batch_shape")
+            declared.append((layer.name, tuple(shape) if shape else None))
+
+        def tensor(ref: Ref) -> Tensor:
+            x = tensors[ref.layer, ref.call][ref.output]
+            return x if ref.rank is None else dataclasses.replace(x, rank=ref.rank)
+
+        used: dict[tuple[str, int], int] = defaultdict(lambda: 1)
+        for ref in leaves([spec.outputs, [list(c) for one in spec.layers for c in one.calls]], Ref):
+            used[ref.layer, ref.call] = min(max(used[ref.layer, ref.call], ref.output + 1), 1024)
+        for layer, call in wiring.in_order(spec):
+            args, kwargs = mapped(tensor, list(layer.calls[call]), Ref)
+            site = Site(self, layer, layer.name, wiring.first_by_position(args, kwargs), kwargs)
+            site.used_outputs = used[layer.name, call]
+            tensors[layer.name, call] = self.apply(wiring.with_given_masks(site))
+        if losses := [layer.name for layer in spec.layers if layer.kind == "AddLoss"]:
+            text = f"the losses that {spec.name!r} got from `add_loss` are left out: {losses}"
+            warnings.warn(text, stacklevel=2)
+
+        self.results = leaves(mapped(tensor, spec.outputs, Ref), Tensor)
+        once = {layer.name for layer in spec.layers if len(layer.calls) <= 1}
+        model = d.Model(
+            name=spec.name,
+            setup=tuple(self._setup),
+            inputs=mapped(inputs.get, spec.inputs, Ref),
+            steps=tuple(self._steps),
+            outputs=values(mapped(tensor, spec.outputs, Ref)),
+            masks=tuple(masks),
+            output_masks=tuple(y.mask.value if y.mask else None for y in self.results)
+            if outer
+            else (),
+            declared=tuple(declared),
+            ends={
+                name: values(one_or_all(ys)) for (name, _), ys in tensors.items() if name in once
+            },
+        )
+        return d.pruned(model)

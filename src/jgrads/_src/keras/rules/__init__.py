@@ -1,0 +1,12 @@
+"""For each class of Keras, the Flax layer or the jgrads calls that compute the same."""
+
+# Importing a module enters its rules in `site.RULES`.
+from jgrads._src.keras.rules import (  # noqa: F401
+    activations,
+    merging,
+    operations,
+    random,
+    sequences,
+    shaping,
+    weighted,
+)

@@ -1,0 +1,115 @@
+"""The layers that whole models need, on their own. tests/keras holds their numbers to Keras."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+from jgrads import flax as layers
+
+RECURRENT = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
+HEADS = {
+    f"{part}/{name}": shape
+    for part in ("query", "key", "value")
+    for name, shape in (("kernel", (4, 2, 3)), ("bias", (2, 3)))
+}
+
+# Checkpoints hold these names and layouts, so none may ever change. Inputs are (2, 6, 4).
+LAYERS = {
+    "Conv1D": ((4, 5, 3), {"kernel": (3, 4, 5), "bias": (5,)}),
+    "Conv1DTranspose": ((4, 5, 3), {"kernel": (3, 5, 4), "bias": (5,)}),
+    "DepthwiseConv1D": ((4, 3), {"kernel": (3, 4, 1), "bias": (4,)}),
+    "SeparableConv1D": (
+        (4, 5, 3),
+        {"depthwise_kernel": (3, 4, 1), "pointwise_kernel": (1, 4, 5), "bias": (5,)},
+    ),
+    "SimpleRNN": ((4, 5), {"kernel": (4, 5), "recurrent_kernel": (5, 5), "bias": (5,)}),
+    "GRU": ((4, 5), {"kernel": (4, 15), "recurrent_kernel": (5, 15), "bias": (2, 15)}),
+    "LSTM": ((4, 5), {"kernel": (4, 20), "recurrent_kernel": (5, 20), "bias": (20,)}),
+    "MultiHeadAttention": (
+        (4, 2, 3),
+        HEADS | {"attention_output/kernel": (2, 3, 4), "attention_output/bias": (4,)},
+    ),
+    "AdditiveAttention": ((4,), {"scale": (4,)}),
+    "Attention": ((True, "concat"), {"scale": (), "concat_score_weight": ()}),
+    "LayerNormalization": (((6, 4), (1, 2)), {"gamma": (6, 4), "beta": (6, 4)}),
+    "GroupNormalization": ((4, 2), {"gamma": (4,), "beta": (4,)}),
+    "RMSNormalization": ((4,), {"scale": (4,)}),
+    "Normalization": ((4,), {"mean": (4,), "variance": (4,)}),
+    "PReLU": (((1, 4),), {"alpha": (1, 4)}),
+    "LayerScale": ((4,), {"gamma": (4,)}),
+    "Embedding": ((7, 5), {"embeddings": (7, 5)}),
+}
+
+
+def make(kind, *arguments, **options):
+    return getattr(layers, kind)(*arguments or LAYERS[kind][0], rngs=nnx.Rngs(0), **options)
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+def test_variables_are_pinned_and_half_precision_traces_for_any_batch(kind):
+    layer = nnx.eval_shape(lambda: make(kind, dtype=jnp.bfloat16))
+    state = {"/".join(path): v for path, v in nnx.to_flat_state(nnx.state(layer))}
+    assert {path: (v.shape, v.dtype) for path, v in state.items()} == {
+        path: (shape, np.float32) for path, shape in LAYERS[kind][1].items()
+    }
+
+    def call(layer, x):
+        if kind == "MultiHeadAttention":
+            return layer(x, x)
+        return layer([x, x] if kind.endswith("Attention") else x)
+
+    x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 6, 4"), np.float32)
+    assert jax.eval_shape(call, layer, x).dtype == jnp.bfloat16
+
+
+@pytest.mark.sample(0.4)
+@pytest.mark.parametrize("kind", RECURRENT)
+def test_padding_that_holds_nan_changes_no_value_and_no_gradient(kind):
+    layer, x = make(kind), np.random.default_rng(0).standard_normal((1, 3, 4), np.float32)
+    padded = np.insert(x, [1, 3], np.nan, axis=1)
+    step = nnx.jit(nnx.value_and_grad(lambda layer, x, mask: layer(x, mask=mask).sum()))
+    got, expected = step(layer, padded, np.isfinite(padded[..., 0])), step(layer, x, None)
+    for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-5)
+
+
+@pytest.mark.sample(0.4)
+@pytest.mark.parametrize("kind", RECURRENT)
+def test_recurrent_dropout_acts_only_in_training(kind):
+    layer, x = make(kind, dropout=0.5, recurrent_dropout=0.5), np.ones((8, 3, 4), np.float32)
+    noisy, plain = nnx.jit(lambda layer: (layer(x), layer(x, training=False)))(layer)
+    assert np.ptp(noisy, axis=0).max() > 0.01 and np.ptp(plain, axis=0).max() < 1e-6
+
+
+def test_an_lstm_starts_with_its_forget_gate_open():
+    assert make("LSTM", 1, 2).bias[...].tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "variance"),
+    [("GaussianNoise", 1.09), ("GaussianDropout", 1 / 0.7), ("AlphaDropout", 1)],
+)
+def test_noise_has_its_stated_variance(kind, variance):
+    x = np.random.default_rng(0).standard_normal(100_000, np.float32)
+    y = np.asarray(nnx.jit(lambda layer: layer(x))(make(kind, 0.3)))
+    np.testing.assert_allclose([y.mean(), y.var()], [0, variance], atol=0.03)
+
+
+@pytest.mark.sample(0.4)
+@pytest.mark.parametrize(
+    ("kind", "factors"),
+    [
+        ("RandomRotation", [(0.1, 0.1)]),
+        ("RandomZoom", [(0.3, 0.3), (-0.2, -0.2)]),
+        ("RandomTranslation", [(0.3, 0.3), (-0.2, -0.2)]),
+        ("RandomBrightness", [(0.3, 0.3)]),
+    ],
+)
+def test_a_range_of_one_value_changes_images_as_in_keras(kind, factors):
+    keras = pytest.importorskip("tf_keras")
+    images = np.random.default_rng(0).uniform(0, 255, (2, 7, 9, 3)).astype(np.float32)
+    got = nnx.jit(lambda layer: layer(images))(make(kind, *factors))
+    expected = getattr(keras.layers, kind)(*factors)(images, training=True)
+    np.testing.assert_allclose(got, expected, atol=0.01)

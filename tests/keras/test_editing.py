@@ -1,0 +1,236 @@
+"""What people do with a model from a file. None of it needs Keras."""
+
+import ast
+import pickle
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+
+from jgrads._src.flax.attention import Projection
+from jgrads._src.flax.recurrence import RecurrentState
+from jgrads._src.flax.training import ActivityLoss
+from jgrads._src.importer.keras_models import convert
+from jgrads._src.importer.summary import summary
+from jgrads.flax import (
+    Dense,
+    freeze,
+    from_keras,
+    from_tensorflow,
+    load_keras_weights,
+    to_keras,
+    unfreeze,
+)
+from tests import public_api
+from tests.keras.files import classifier, kernel_and_bias, layer, normal, sequential, write_h5
+from tests.keras.support import assert_close, load_converted, predict
+
+X = normal(4, 8, 8, 1)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return classifier(tmp_path / "model.h5")
+
+
+def trained_paths(model):
+    return {"/".join(path) for path, _ in nnx.to_flat_state(nnx.state(model, nnx.Param))}
+
+
+def passes_ruff(file):
+    command = [sys.executable, "-m", "ruff", "check", "--no-cache", str(file)]
+    return all(subprocess.run(command + more).returncode == 0 for more in ([], ["--isolated"]))
+
+
+def test_the_mode_is_inference_unless_a_call_or_train_says_otherwise(path):
+    model = from_keras(path)
+    before, mean = predict(model, X), model.base.norm.moving_mean[...]
+    assert not np.allclose(nnx.jit(lambda m: m(X, training=True))(model), before)
+    assert not np.allclose(model.base.norm.moving_mean[...], mean)
+    model = from_keras(path)
+    model.train()
+    assert_close(nnx.jit(lambda m: m(X, training=False))(model), before)
+
+
+def test_dropout_follows_rngs(path):
+    def noisy(seed):
+        model = from_keras(path, rngs=nnx.Rngs(dropout=seed))
+        model.train()
+        return predict(model, X)
+
+    assert np.array_equal(noisy(1), noisy(1)) and not np.array_equal(noisy(1), noisy(2))
+
+
+def test_inputs_may_be_lists_dicts_integers_or_lack_a_last_axis_of_one(path):
+    model, x = from_keras(path), np.arange(128, dtype=np.uint8).reshape(2, 8, 8, 1)
+    call = nnx.jit(lambda m: [m(v) for v in ([x], x.tolist(), {"base_input": x}, x[..., 0], x)])
+    assert_close(call(model), [predict(model, x.astype(np.float32))] * 5)
+    with pytest.raises(ValueError, match=r"have the shape \(None, 8, 8, 1\) for 'base_input'"):
+        model(np.ones((8, 8)))
+
+
+def test_a_new_head_trains_on_a_frozen_base(path):
+    model = from_keras(path)
+    model.head = Dense(5, 2, rngs=nnx.Rngs(0))
+    freeze(model.base)
+    assert trained_paths(model) == {"hidden/kernel", "hidden/bias", "head/kernel", "head/bias"}
+    base, head = jax.tree.map(jnp.copy, (nnx.state(model.base), model.head.kernel[...]))
+    model.train()
+    optimizer = nnx.Optimizer(model, optax.adamw(0.1), wrt=nnx.Param)
+    nnx.jit(lambda m, o: o.update(m, nnx.grad(lambda m: m(X).sum())(m)))(model, optimizer)
+    assert_close(nnx.state(model.base), base, 0)
+    assert not np.allclose(model.head.kernel[...], head)
+    unfreeze(model)
+    assert "base/norm/gamma" in trained_paths(model) and model.base.norm.trainable
+
+
+def test_parts_share_their_layers_and_add_up_to_the_whole(path):
+    model = from_keras(path)
+    front, back = model.cut("hidden"), model.cut(inputs="hidden")
+    assert front.hidden is model.hidden and trained_paths(back) == {"head/kernel", "head/bias"}
+    assert_close(predict(back, predict(front, X)), predict(model, X))
+    assert [y.shape[1:] for y in predict(model.base.cut(["relu", "pool"]), X)] == [(6, 6, 4), (4,)]
+    with pytest.raises(ValueError, match="`outputs` must name layers"):
+        model.cut("absent")
+    with pytest.raises(ValueError, match="`inputs` must include all"):
+        model.cut("hidden", inputs="head")
+
+
+def test_half_precision_keeps_float32_weights(path):
+    model = from_keras(path, dtype=jnp.bfloat16)
+    y = predict(model, X)
+    assert y.dtype == jnp.bfloat16 and model.head.kernel.dtype == jnp.float32
+    assert_close(y, predict(from_keras(path), X), 5e-2)
+
+
+def test_two_loads_and_a_pickle_are_one_model_to_jit(path):
+    model = from_keras(path)
+    copies = from_keras(path), pickle.loads(pickle.dumps(model))
+    assert all(nnx.graphdef(copy) == nnx.graphdef(model) for copy in copies)
+    assert_close(predict(copies[1], X), predict(model, X), 0)
+
+
+def test_the_way_back_replaces_no_file_and_loses_no_weight(path):
+    model, before = from_keras(path), path.read_bytes()
+    with pytest.raises(FileExistsError):
+        to_keras(model, path, path)
+    model.head.extra = nnx.Param(jnp.ones(1))
+    with pytest.raises(ValueError, match="no place for the variable head/extra"):
+        to_keras(model, path, path.with_name("new.h5"))
+    model.head = Dense(5, 2, rngs=nnx.Rngs(0))
+    with pytest.raises(ValueError, match="head/kernel has the shape"):
+        to_keras(model, path, path.with_name("new.h5"))
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_converted_source_goes_back_too_and_takes_the_file_as_weights(path, tmp_path):
+    model = load_converted(path, tmp_path / "out")
+    model.head.bias[...] += 1
+    to_keras(model, path, tmp_path / "new.h5")
+    assert_close(predict(from_keras(tmp_path / "new.h5"), X), predict(model, X))
+    load_keras_weights(model, path)
+    assert_close(predict(model, X), predict(from_keras(path), X))
+    with pytest.raises(FileExistsError):
+        convert(path, tmp_path / "out")
+
+
+class Shift(nnx.Module):
+    def __init__(self):
+        self.scale, self.offset = nnx.Param(jnp.zeros(3)), nnx.Param(jnp.zeros(3))
+
+    def __call__(self, x):
+        return x * self.scale + self.offset
+
+
+def test_functions_and_modules_stand_for_what_the_file_lacks(tmp_path):
+    config = sequential(
+        layer("Lambda", "power", function=["", None, None], arguments={"n": 3}),
+        layer("Shift", "shift"),
+        layer("Dense", "dense", units=2, activation="twice"),
+    )
+    shift = {"shift/offset:0": normal(3), "shift/scale:0": normal(3, seed=1)}
+    (offset, scale), dense = shift.values(), kernel_and_bias("dense", 3, 2)
+    path = write_h5(tmp_path / "model.h5", config, {"shift": shift, "dense": dense})
+    layers = {"power": lambda x, n: x**n, "Shift": Shift(), "twice": lambda x: 2 * x}
+    x, (kernel, bias) = normal(4, 3), dense.values()
+    assert_close(from_keras(path, layers=layers)(x), 2 * ((x**3 * scale + offset) @ kernel + bias))
+    with pytest.raises(ValueError, match=r"'shift' has 2 weights.* Supply a module"):
+        from_keras(path, layers=layers | {"Shift": abs})
+    with pytest.raises(ValueError, match="`layers` has 'typo'"):
+        from_keras(path, layers=layers | {"typo": abs})
+
+    model = load_converted(path, tmp_path / "out")
+    assert_close([weight[...] for weight in model.shift_weights], [offset, scale])
+    with pytest.raises(NotImplementedError, match="the Lambda 'power'"):
+        model(x)
+    assert passes_ruff(tmp_path / "out" / "model.py")
+
+
+def test_any_name_stays_text(tmp_path):
+    names = ['a"b', "a'b", "a\nraise SystemExit", "class", "слой", "层", "ﬁ", "fi", "1st", "😀"]
+    names += ["__class__", "train", "self", "x", "jnp", '"""', "\\", "a.b", "\u202e"]
+    dense = [layer("Dense", name, units=2, batch_input_shape=[None, 2]) for name in names]
+    config = sequential(*dense[:-1], sequential(dense[-1], name='None\n"'), name='"""\nimport os')
+    weights = {str(n): kernel_and_bias("w", 2, 2, seed=n) for n in range(len(names))}
+    path, x = write_h5(tmp_path / "model.h5", config, weights), normal(3, 2)
+    expected = x
+    for kernel, bias in (both.values() for both in weights.values()):
+        expected = expected @ kernel + bias
+    model = from_keras(path)
+    assert model.слой.units == model.class_.units == 2
+    assert_close(
+        [predict(model, x), predict(load_converted(path, tmp_path / "a"), x)], [expected] * 2
+    )
+
+    custom = [layer(name, name, **{name: name}) | {"inbound_nodes": []} for name in names]
+    custom.append(layer("Lambda", "f", arguments=dict(zip(names, names, strict=True))))
+    convert(write_h5(path, sequential(*custom), {"f": {}}), tmp_path / "b")
+    for file in (tmp_path / "a" / "model.py", tmp_path / "b" / "model.py"):
+        nodes = ast.walk(ast.parse(file.read_text("utf-8")))
+        assert not {"SystemExit", "os"} & {n.id for n in nodes if isinstance(n, ast.Name)}
+        assert passes_ruff(file)
+
+
+def test_the_command_prints_a_cnn_of_ten_layers_in_sixty_lines_with_no_keras(tmp_path):
+    layers, weights = [], {}
+    for n, (before, after) in enumerate([(3, 4), (4, 8), (8, 8)]):
+        settings = {
+            "filters": after,
+            "kernel_size": [3, 3],
+            "padding": "same",
+            "activation": "relu",
+        }
+        layers += [layer("Conv2D", f"conv2d_{n}", **settings, batch_input_shape=[None, 8, 8, 3])]
+        layers += [layer("MaxPooling2D", f"pool_{n}", pool_size=[2, 2], strides=[2, 2])]
+        weights[f"conv2d_{n}"] = kernel_and_bias("w", 3, 3, before, after)
+    layers += [layer("Flatten", "flatten"), layer("Dense", "dense", units=8, activation="relu")]
+    layers += [layer("Dropout", "dropout", rate=0.5), layer("Dense", "head", units=2)]
+    weights |= {"dense": kernel_and_bias("w", 8, 8), "head": kernel_and_bias("w", 8, 2)}
+    path = write_h5(tmp_path / "model.h5", sequential(*layers), weights)
+    without_keras = "import runpy, sys; sys.modules.update(keras=None, tensorflow=None); "
+    program = without_keras + "runpy.run_module('jgrads', run_name='__main__')"
+    subprocess.run([sys.executable, "-c", program, "convert", path, tmp_path / "out"], check=True)
+    source = (tmp_path / "out" / "model.py").read_text("utf-8")
+    assert len(source.splitlines()) <= 60 and passes_ruff(tmp_path / "out" / "model.py")
+    assert 'Conv2D(3, 4, 3, padding="same", activation="relu", rngs=rngs)' in source
+
+
+def test_from_tensorflow_and_inspect_take_a_keras_file(path):
+    assert_close(predict(from_tensorflow(path), X), predict(from_keras(path), X))
+    part = from_tensorflow(path, outputs="hidden", trainable=False)
+    assert predict(part, X).shape == (4, 5) and not trained_paths(part)
+    with pytest.raises(ValueError, match="`signature` does not apply"):
+        from_tensorflow(path, signature="serve")
+    assert "head/kernel  (5, 3)" in summary(path) and "(None, 8, 8, 1)" in summary(path)
+
+
+def test_every_class_in_a_pickle_is_recorded():
+    """From the next release on, each must keep its path."""
+    classes = [RecurrentState, ActivityLoss, Projection]
+    recorded = public_api.PICKLED.read_text("utf-8").split()
+    assert not {f"{kind.__module__}:{kind.__name__}" for kind in classes}.difference(recorded)
