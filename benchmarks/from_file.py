@@ -15,12 +15,12 @@ import numpy as np
 from flax import nnx
 
 from benchmarks.timing import race
-from benchmarks.workloads.port import CLASSES, IMAGES
+from benchmarks.workloads.port import CLASSES, IMAGE
 from examples.keras_mobilenet_v2 import MobileNetV2
 from examples.layers import Jgrads
 from jgrads.flax import from_keras, load_keras_weights
 
-LIMIT = 1.1
+BATCH, LIMIT = 16, 1.1
 
 
 def training_step(model: nnx.Module, images: np.ndarray, labels: np.ndarray) -> Callable[[], Any]:
@@ -39,12 +39,15 @@ def training_step(model: nnx.Module, images: np.ndarray, labels: np.ndarray) -> 
 
 def main() -> int:
     rng = np.random.default_rng(0)
-    data = rng.standard_normal(IMAGES, np.float32), rng.integers(0, CLASSES, IMAGES[0], np.int32)
+    data = (
+        rng.standard_normal((BATCH, *IMAGE), np.float32),
+        rng.integers(0, CLASSES, BATCH, np.int32),
+    )
     by_hand = nnx.eval_shape(lambda: MobileNetV2(classes=CLASSES, rngs=nnx.Rngs(0)))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
         options = {"weights": None, "classes": CLASSES, "classifier_activation": None}
-        keras.applications.MobileNetV2(IMAGES[1:], **options).save(path)
+        keras.applications.MobileNetV2(IMAGE, **options).save(path)
         load_keras_weights(by_hand, path)
         models = {"from a file": from_keras(path), "by hand": by_hand}
     runs = {name: training_step(model, *data) for name, model in models.items()}

@@ -16,14 +16,14 @@ SIZES = (FEATURES, UNITS)  # what each layer takes
 WEIGHTS = ("kernel", "recurrent_kernel", "bias")
 
 
-def inputs(rng: np.random.Generator) -> Inputs:
+def inputs(batch: int, rng: np.random.Generator) -> Inputs:
     shapes = {"head": (UNITS, CLASSES)}
     for n, size in enumerate(SIZES):
         widths = (size, 4 * UNITS), (UNITS, 4 * UNITS), (4 * UNITS,)
         shapes |= {f"{name}{n}": shape for name, shape in zip(WEIGHTS, widths, strict=True)}
     weights = {name: w / np.float32(UNITS**0.5) for name, w in normal(**shapes)(rng).items()}
-    labels = rng.integers(0, CLASSES, BATCH, np.int32)
-    return weights | normal(x=(BATCH, STEPS, FEATURES))(rng) | {"labels": labels}
+    labels = rng.integers(0, CLASSES, batch, np.int32)
+    return weights | normal(x=(batch, STEPS, FEATURES))(rng) | {"labels": labels}
 
 
 def _of_layer(params: dict[str, Any], n: int) -> list[Any]:
@@ -55,7 +55,7 @@ def stock(x: jax.Array, labels: jax.Array, **params: jax.Array) -> jax.Array:
 def _keras_layer(tf: Any, size: int) -> Any:
     with tf.init_scope():
         layer = tf.keras.layers.LSTM(UNITS, return_sequences=True)
-        layer.build((BATCH, STEPS, size))
+        layer.build((None, STEPS, size))
     return layer
 
 
@@ -74,21 +74,23 @@ def in_torch(torch: Any, x: Any, labels: Any, **params: Any) -> Any:
     for kernel, recurrent_kernel, bias in (_of_layer(params, n) for n in range(len(SIZES))):
         matrices = kernel.T.contiguous(), recurrent_kernel.T.contiguous()
         weights += [*matrices, bias, torch.zeros_like(bias)]
-    zeros = torch.zeros(len(SIZES), BATCH, UNITS)
+    zeros = torch.zeros(len(SIZES), len(x), UNITS)
     y, _, _ = torch.lstm(x, (zeros, zeros), weights, True, len(SIZES), 0.0, True, False, True)
     return torch.nn.functional.cross_entropy(y[:, -1] @ params["head"], labels)
 
 
-WORKLOADS = [
-    Workload(
-        "two-layer-lstm",
-        f"batch {BATCH}, {STEPS} steps, {UNITS} units",
-        inputs,
-        jgrads=ours,
-        jax=stock,
-        tensorflow=in_keras,
-        torch=in_torch,
-        floor=1,
-        constants=frozenset({"x"}),
-    )
-]
+def workloads(scale: int) -> list[Workload]:
+    batch = BATCH * scale
+    return [
+        Workload(
+            "two-layer-lstm",
+            f"batch {batch}, {STEPS} steps, {UNITS} units",
+            functools.partial(inputs, batch),
+            jgrads=ours,
+            jax=stock,
+            tensorflow=in_keras,
+            torch=in_torch,
+            floor=1,
+            constants=frozenset({"x"}),
+        )
+    ]
