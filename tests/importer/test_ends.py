@@ -120,3 +120,12 @@ def test_naming_a_frozen_layer_trains_its_weights_and_not_its_statistics(k, is_f
     original = k.Sequential([k.Input((3,)), k.layers.BatchNormalization(trainable=False, name="n")])
     model = from_tensorflow(saved(original, tmp_path) if is_file else original, trainable=["n"])
     assert {name.rpartition("/")[2] for name in parameters(model)} == {"gamma", "beta"}
+
+
+def test_a_scope_that_a_shared_layer_took_is_never_read_as_another_layer(k3, tmp_path):
+    twice, last = (k3.layers.Activation(f, name=n) for f, n in (("tanh", "f"), ("sigmoid", "f_1")))
+    x = k3.Input((3,))
+    path = saved(k3.Model(x, k3.layers.Dense(1)(last(twice(twice(x))))), tmp_path)
+    assert_near(from_tensorflow(path, outputs="f")(X)["f"], np.tanh(X))
+    with pytest.raises(ValueError, match="'f_1' may be another layer"):
+        from_tensorflow(path, outputs="f_1")

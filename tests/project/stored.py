@@ -3,6 +3,7 @@
 `released/<commit>/` holds what each release stored. To add one, run this file with that release
 installed, `python tests/project/stored.py tests/project/released/<commit>`, and copy its
 `tests/public_api.txt` there as `surface.txt`. Further arguments choose among `KINDS`.
+`released/format-1/` has the first pickles with a version number.
 """
 
 import pickle
@@ -79,7 +80,9 @@ def build_from_file():
     keras.backend.clear_session()
     with tempfile.TemporaryDirectory() as folder:
         keras.Sequential(stack).save(folder)
-        return layers.from_tensorflow(folder)
+        model = layers.from_tensorflow(folder)
+    model._source.origin = ("saved", ("serve",))  # in place of the temporary folder's path
+    return model
 
 
 def shuffled(order):

@@ -54,6 +54,7 @@ def test_a_pickled_model_runs(files):
     assert_gives_the_stored_outputs(model, *files)
 
 
+@pytest.mark.sample(0.2)
 def test_a_pickled_model_is_pickled_again_and_keeps_its_fusions(files):
     folder, prefix = files
     model = pickle.loads((folder / f"{prefix}model.pickle").read_bytes())

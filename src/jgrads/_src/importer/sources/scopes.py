@@ -78,7 +78,13 @@ class Scopes:
     def _scopes_by_name(self, name: Path) -> list[Path]:
         folders = {path[:i] for path in self.paths.values() for i in range(len(name), len(path))}
         found = sorted(f for f in folders - self._ops if f[-len(name) :] == name)
-        if found and name[-1] != _unnumbered(name[-1]) and self._has_renumbered_scopes():
+        # If a second call of "relu" took the scope "relu_1", the layer "relu_1" got "relu_1_1".
+        is_taken = any(_is_numbered(folder[-1], name[-1]) for folder in folders - self._ops)
+        if (
+            found
+            and name[-1] != _unnumbered(name[-1])
+            and (is_taken or self._has_renumbered_scopes())
+        ):
             raise ValueError(
                 f"this file numbers its scopes otherwise than its layers, so {name[-1]!r} may be "
                 "another layer. Name a tensor, or import the live model"
