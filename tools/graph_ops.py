@@ -33,8 +33,6 @@ DIFFERENCES = """\
 | Ops | jgrads | TensorFlow |
 |---|---|---|
 | Random ops | The same distributions, from JAX's Threefry. `alg` changes nothing, and ops that were given one `seed` draw alike, from the module's `rngs`. A seed fixes a fractional pool's grid. Stateless ops still depend on their seed alone | Philox by default |
-| `RandomUniformInt` and its stateless forms | With x64 off, 64-bit bounds are clipped to 32 bits | 64 bits |
-| `Bitcast` | With x64 off, a traced 64-bit value can change only its sign | Any change |
 | `StatelessParameterizedTruncatedNormal` | The gradient in `means` and `stddevs` holds the bounds fixed | It is taken as if the bounds moved too |
 | `ResizeBilinearGrad`, `FakeQuant*Gradient`, `QuantizeAndDequantizeV4Grad`, `SparseAddGrad`, `SparseSparseMaximum`, `SparseSparseMinimum` | Their true gradient. A penalty on a gradient thus trains through a resize | No gradient |
 | `FusedPadConv2D` | Each image of a batch gets its own result | On CPU, a small batch can get the first image's result for every image |

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from jgrads._src.accelerate.rewrite import MATCHERS, run_marked, tuned_p
+from jgrads._src.accelerate.rewrite import MATCHERS, Tuned
 from jgrads._src.arguments import cpu_kernels, errors
+from jgrads._src.autodiff.marking import marked_p, run_marked
 from jgrads._src.jaxprs import walk
 
 P = ParamSpec("P")
@@ -32,7 +33,9 @@ def accelerate(f: Callable[P, R], *, log: Callable[[str], Any] | None = None) ->
         for argument, value in {"f": f, "log": log or print}.items():
             if not callable(value):
                 raise errors.type_error(argument, "be a function", repr(value))
-    run = functools.partial(run_marked, observe=log and functools.partial(_describe, log))
+    run = functools.partial(
+        run_marked, kind=Tuned, observe=log and functools.partial(_describe, log)
+    )
 
     @functools.wraps(f, updated=())
     def accelerated(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -49,7 +52,7 @@ def accelerate(f: Callable[P, R], *, log: Callable[[str], Any] | None = None) ->
 
 def _describe(log: Callable[[str], Any], program: walk.Program) -> None:
     for eqn in walk.equations(program):
-        if eqn.primitive is not tuned_p:
+        if eqn.primitive is not marked_p or not isinstance(eqn.params["original"], Tuned):
             continue
         original = eqn.params["original"]
         if original.body is not None:

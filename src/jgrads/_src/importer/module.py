@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-import warnings
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import MappingProxyType
@@ -258,23 +257,13 @@ class ImportedModel(nnx.Module):
     def _add(self, keys: list[str]) -> None:
         for key in keys:
             name, is_trained = self._source.variables[key]
-            value = _on_device(name, given := self._source.value(key))
+            value = jax.device_put(given := self._source.value(key))
             self._source.shapes[key] = value.shape
             if value.dtype != given.dtype:
                 self._source.exact[key] = given
             kind: Any = nnx.BatchStat if "moving_" in name.rpartition("/")[2] else nnx.Variable
             kind = nnx.Param if is_trained and INEXACT.allows(value.dtype) else kind
             trees.insert(self.weights, key, kind(value))
-
-
-def _on_device(name: str, value: np.ndarray) -> jax.Array:
-    dtype = jax.dtypes.canonicalize_dtype(value.dtype)
-    if dtype != value.dtype and dtype.kind in "iu" and (value.astype(dtype) != value).any():
-        warnings.warn(
-            f"variable {name!r} does not fit {dtype}, and wraps around. Set `jax_enable_x64`",
-            stacklevel=5,
-        )
-    return jax.device_put(value)
 
 
 def from_tensorflow(

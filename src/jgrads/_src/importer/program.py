@@ -16,6 +16,7 @@ from jgrads._src.importer.preparing.frames import without_frames
 from jgrads._src.importer.preparing.order import functions_named
 from jgrads._src.importer.preparing.sizes import with_plain_sizes
 from jgrads._src.importer.preparing.tables import with_tables
+from jgrads._src.importer.preparing.widths import Widths, widths_of
 
 SEED = re.compile(r"(.*/)?(seed_generator_state|StateVar)(_\d+)?")
 """The variables of Keras 3's seeds and of a `tf.random.Generator`, drawn afresh for each call."""
@@ -44,6 +45,10 @@ class Program:
 
     def is_random(self) -> bool:
         return any(op == "_Seed" or _takes_key(op) for op in {node.op for node in self.nodes()})
+
+    @functools.cached_property
+    def widths(self) -> Widths:
+        return widths_of(self.main, self.functions)
 
     @functools.cached_property
     def without_stream(self) -> "Program":

@@ -37,7 +37,7 @@ def called(eqn: core.JaxprEqn) -> Program | None:
     """The program that `eqn` runs on its operands, if that is all it does."""
     if eqn.primitive.name == "call_hi_primitive":
         return _expanded(eqn)
-    if eqn.primitive.name == "jgrads_tuned":
+    if eqn.primitive.name == "jgrads_marked":
         return jax.make_jaxpr(eqn.params["original"])(*(v.aval for v in eqn.invars))
     return eqn.params[_CALLS[eqn.primitive.name]] if eqn.primitive.name in _CALLS else None
 

@@ -10,11 +10,10 @@ from jax.interpreters import mlir
 
 from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.checks import is_symbolic
+from jgrads._src.autodiff.x64 import WIDE
 
 LANES = 16
 """The float32 elements in a cache line, and in the CPU's widest vector."""
-
-_WIDE = ("float64", "int64", "uint64", "complex128")
 
 
 def on_cpu(
@@ -33,7 +32,7 @@ def on_cpu(
 
 def room_for(types: Iterable[Any]) -> AbstractContextManager[Any]:
     """Turns x64 on if any of `types` has 64 bits, as in a region of a program that had it on."""
-    is_wide = any(str(getattr(t, "dtype", None)) in _WIDE for t in types)
+    is_wide = any(str(getattr(t, "dtype", None)) in WIDE for t in types)
     return jax.enable_x64(is_wide or jax.enable_x64.value)
 
 

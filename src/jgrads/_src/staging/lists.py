@@ -1,5 +1,7 @@
 """The operations on a `TensorList`. Each gives a new list, and leaves the old one as it was."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jgrads._src.arguments import checks
+from jgrads._src.arguments import checks, ids
 from jgrads._src.arguments.errors import NotStatic
 from jgrads._src.staging import limits
 from jgrads._src.staging.values import (
@@ -25,6 +27,7 @@ from jgrads._src.staging.values import (
 )
 
 _MOST_GAP = 4096  # of elements that were never set. Past it, rows of one array are cheaper
+_MOST_WRITES = 8  # of a scatter that is done one by one, which keeps a static element static
 
 
 class _Popped(NamedTuple):
@@ -37,14 +40,36 @@ class _Joined(NamedTuple):
     lengths: Any
 
 
-def element_shape(xs: TensorList, hint: Shape = None) -> tuple[int, ...] | None:
-    """The shape of the elements, if one was set or the graph states it in full."""
+def known_shape(xs: TensorList, hint: Shape = None) -> Shape:
+    """What is known of the elements' shape. A size in which they differ is -1."""
     if isinstance(xs.items, Repeated):
         return xs.items.value.shape
     if not isinstance(xs.items, tuple):
         return xs.items.shape[1:]
-    shapes = [*(x.shape for x in xs.items if x is not None), hint, xs.element_shape]
-    return next((s for s in shapes if s is not None and -1 not in s), None)
+    stated = _merged(hint, xs.element_shape)
+    shapes = list(dict.fromkeys(x.shape for x in xs.items if x is not None))
+    if len(set(map(len, shapes))) != 1:
+        return stated
+    shared = tuple(ns[0] if len(set(ns)) == 1 else -1 for ns in zip(*shapes, strict=True))
+    return _merged(stated, shared)
+
+
+def _merged(first: Shape, second: Shape) -> Shape:
+    """`first`, with the sizes of `second` where it has none."""
+    if first is None or second is None or len(first) != len(second):
+        return second if first is None else first
+    return tuple(m if n == -1 else n for n, m in zip(first, second, strict=True))
+
+
+def element_shape(xs: TensorList, hint: Shape = None) -> tuple[int, ...] | None:
+    """The shape of the elements, if it is known in full."""
+    shape = known_shape(xs, hint)
+    return None if shape is None or -1 in shape else shape
+
+
+def _is_even(xs: TensorList) -> bool:
+    """Whether the elements can be the rows of one array."""
+    return not isinstance(xs.items, tuple) or len({x.shape for x in xs.items if x is not None}) < 2
 
 
 def _zeros(xs: TensorList, hint: Shape) -> jax.Array:
@@ -110,6 +135,8 @@ def written(xs: TensorList, index: Any, item: Any, grows: bool) -> TensorList:
     elif grows and index >= xs.length:
         xs = resized(xs, index + 1)
     is_inside = _is_inside(xs, index)
+    if is_inside is True and isinstance(xs.items, jax.Array) and item.shape != xs.items.shape[1:]:
+        xs = replace(xs, items=tuple(_elements(xs)))
     if is_inside is True and isinstance(xs.items, tuple) and index <= len(xs.items) + _MOST_GAP:
         gap = (None,) * (index - len(xs.items))
         return replace(xs, items=(*xs.items[:index], *gap, item, *xs.items[index + 1 :]))
@@ -136,6 +163,8 @@ def zeros_like(value: Any) -> Any:
         return jnp.zeros_like(array(value))
     if isinstance(value.dtype, str):  # its elements are lists or optionals
         return replace(value, items=tuple(map(zeros_like, _elements(value))))
+    if not _is_even(value):
+        return replace(value, items=tuple(x if x is None else zeros_like(x) for x in value.items))
     return replace(value, items=(), element_shape=element_shape(value) or value.element_shape)
 
 
@@ -160,6 +189,11 @@ def added(a: Any, b: Any) -> Any:
         return a + b
     if isinstance(a.dtype, str):
         return replace(a, items=tuple(map(added, _elements(a), _elements(b))))
+    if isinstance(a.items, tuple) and isinstance(b.items, tuple):  # their shapes may vary
+        pairs = itertools.zip_longest(a.items, b.items)
+        return replace(
+            a, items=tuple(x if y is None else y if x is None else x + y for x, y in pairs)
+        )
     if (shape := next((s for s in map(element_shape, (a, b)) if s is not None), None)) is None:
         return a
     table = _as_array(a, shape)
@@ -182,6 +216,10 @@ def _is_all(indices: Any, count: Any) -> bool:
 def gathered(xs: TensorList, indices: Any, hint: Shape) -> jax.Array:
     if not checks.is_traced(xs.length) and _is_all(indices, xs.length):
         return stacked(xs, hint)
+    if not checks.is_traced(indices) and len(indices) and not _is_even(xs):
+        return jnp.stack([array(read(xs, i, hint)) for i in np.asarray(indices).tolist()])
+    if not checks.is_traced((indices, xs.length)) and len(indices):
+        _is_inside(xs, int(indices.min())), _is_inside(xs, int(indices.max()))
     return jax.vmap(lambda i: read(xs, i, hint))(array(indices))
 
 
@@ -189,13 +227,40 @@ def scattered(xs: TensorList, indices: Any, tensor: Any, grows: bool) -> TensorL
     count = tensor.shape[0]
     if _is_all(indices, count) and (xs.length == count or (grows and xs.length < count)):
         return replace(xs, items=array(tensor), length=count)
+    is_alike = element_shape(xs, tensor.shape[1:]) == tensor.shape[1:] and _is_even(xs)
+    is_traced = checks.is_traced(indices)
+    if (is_traced or count > _MOST_WRITES) and is_alike and not checks.is_traced(xs.length):
+        return _scattered_at_once(xs, indices, array(tensor), grows)
     for i in range(count):
         xs = written(xs, scalar(indices[i]), tensor[i], grows)
     return xs
 
 
-def concatenated(xs: TensorList, hint: Shape) -> _Joined:
-    parts = list(map(array, _elements(xs, hint)))
+def _scattered_at_once(xs: TensorList, indices: Any, tensor: jax.Array, grows: bool) -> TensorList:
+    """A list cannot grow by traced indices, so those must lie inside it."""
+    count = xs.length
+    if grows and not checks.is_traced(indices):
+        count = max(count, checked_length(indices.max() + 1))
+    elif grows and count == 0:
+        raise NotStatic("a list's length depends on data, so this runs only outside `jit`")
+    ids.check_range("indices", indices, count)
+    # Of several writes to one place the last one stays, which a scatter does not promise.
+    places = jnp.where(array(indices) < 0, count, array(indices))
+    last = jnp.full(count, -1).at[places].max(jnp.arange(tensor.shape[0]), mode="drop")
+    is_new = (last >= 0).reshape(count, *[1] * (tensor.ndim - 1))
+    items = jnp.where(is_new, tensor[last], rows(xs, count, tensor.shape[1:]))
+    return replace(xs, items=items, length=count)
+
+
+def concatenated(xs: TensorList, hint: Shape, lengths: Sequence[int] = ()) -> _Joined:
+    """`lengths` are the leading sizes of the elements, for those that were never set."""
+    count = static(xs.length, "the list's length")
+    if isinstance(xs.items, jax.Array) and xs.items.ndim > 1:
+        table = xs.items[:count]
+        return _Joined(lax.collapse(table, 0, 2), sizes([table.shape[1]] * count, np.int64))
+    shape = known_shape(xs, hint) or (-1,)
+    hints = [(n, *shape[1:]) for n in lengths] if len(lengths) == count else [hint] * count
+    parts = [array(read(xs, i, own)) for i, own in enumerate(hints)]
     tensor = jnp.concatenate(parts) if parts else jnp.zeros((0, *(hint or (0,))[1:]), xs.dtype)
     return _Joined(tensor, sizes([x.shape[0] for x in parts], np.int64))
 

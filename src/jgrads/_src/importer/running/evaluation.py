@@ -11,7 +11,7 @@ import jax
 from jgrads._src.arguments import checks, errors
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Function, Node, Ref
-from jgrads._src.importer.running import slices, switches
+from jgrads._src.importer.running import slices, switches, width
 from jgrads._src.importer.running.folding import on_constants
 from jgrads._src.importer.running.gradients import with_other_gradient
 from jgrads._src.importer.running.plumbing import PLUMBING
@@ -30,13 +30,17 @@ def evaluate(run: Run, function: Function, arguments: Sequence[Any]) -> list[Any
     last_use = {ref.node: name for name, node in function.nodes.items() for ref in node.inputs}
     last_use |= dict.fromkeys((ref.node for ref in function.results), "")
     has_switches = any(n.op in switches.SWITCHES + switches.MERGES for n in function.nodes.values())
-    ways = switches.Ways(run, _compute) if has_switches else None
+    step = switches.Ways(run, _compute).step if has_switches else functools.partial(_compute, run)
+    is_wide = run.x64 is not None
     for name, node in function.nodes.items():
         speaker = f"node {name!r} ({node.op})"
         try:
             with errors.errors_from(speaker):
                 inputs = [_picked(values[ref.node], ref) for ref in node.inputs]
-                values[name] = ways.step(node, inputs) if ways else _compute(run, node, inputs)
+                compute = functools.partial(step, node)
+                values[name] = (
+                    width.step(run, node, inputs, compute) if is_wide else compute(inputs)
+                )
         except (*_FAULTS, jax.errors.JaxRuntimeError) as error:
             if str(error).startswith("node "):
                 raise

@@ -44,7 +44,11 @@ class _Rule:
     run: Run = field(compare=False)
 
     def __call__(self, cotangents: tuple[Any, ...], operands: tuple[Any, ...]) -> list[Any]:
-        rest, run, captures = iter(operands[self.count :]), replace(self.run, store={}), []
+        rest, run, captures = (
+            iter(operands[self.count :]),
+            replace(self.run, store={}, narrowed={}),
+            [],
+        )
         for capture in self.captures:
             if isinstance(capture, Handle):
                 run.store[capture.key] = next(rest)
@@ -85,8 +89,8 @@ def _custom_gradient(run: Run, node: Node, inputs: list[Any]) -> Any:
             operands.append(array(capture) if kept is None else run.store[capture.key])
     if node.attrs.get("is_random") and run.key is not None:
         operands.append(jax.random.bits(run.next_key(), (2,), "uint32"))
-    empty = Run(run.evaluate, run.functions, run.supplied, None)
-    identity = (id(function), *map(_hashable, fixed))
+    empty = Run(run.evaluate, run.functions, run.supplied, None, x64=run.x64)
+    identity = (id(function), run.x64, *map(_hashable, fixed))
     rule = _Rule(identity, count, node.attrs["positions"], function, tuple(fixed), empty)
     results = with_rule(*operands, count=count, rule=rule)
     return [y if isinstance(x, jax.Array) else x for x, y in zip(values, results, strict=True)]

@@ -73,10 +73,12 @@ _OPS: dict[str, Any] = {
     "TensorListStack": lambda n, xs, shape: lists.stacked(xs, _shape(shape)),
     "TensorListGather": lambda n, xs, ids, shape: lists.gathered(xs, ids, _shape(shape)),
     "TensorListConcat": lambda n, xs: lists.concatenated(xs, n.attrs.get("element_shape")),
-    "TensorListConcatV2": lambda n, xs, shape, _lengths: lists.concatenated(xs, _shape(shape)),
+    "TensorListConcatV2": lambda n, xs, shape, lengths: lists.concatenated(
+        xs, _shape(shape), static(lengths, "`leading_dims`")
+    ),
     "TensorListLength": lambda n, xs: lists.length_of(xs),
     "TensorListElementShape": lambda n, xs: sizes(
-        next(s for s in (lists.element_shape(xs), xs.element_shape, -1) if s is not None)
+        -1 if (shape := lists.known_shape(xs)) is None else shape
     ),
     "TensorArrayV3": _new_array,
     "TensorArrayReadV3": lambda n, _, i, xs: lists.read(xs, scalar(i)),

@@ -63,8 +63,8 @@ def _compiled(run: Run, loop: Loop[Run], name: Hashable, values: list[Value]) ->
     """The values after the rest of an eager loop, or None if its length is not known ahead."""
     state = dict(enumerate(values)) | run.store | {_KEY: run.key}
     forms = {key: carrying.opened(value, _may_be_a_size) for key, value in state.items()}
-    identity = name, tuple(run.supplied.items()), run.trainable, carrying.identity(forms)
-    bare = replace(run, store={}, key=None, indices={})  # the cache must hold no array
+    identity = name, tuple(run.supplied.items()), run.trainable, run.x64, carrying.identity(forms)
+    bare = replace(run, store={}, key=None, indices={}, narrowed={})  # no array is cached
     ends, arrays = _rest(_Rest(identity, forms, loop, bare), carrying.flat(forms, state))
     return None if ends.forms is None else carrying.keep(run, carrying.unflat(ends.forms, arrays))
 
@@ -72,7 +72,7 @@ def _compiled(run: Run, loop: Loop[Run], name: Hashable, values: list[Value]) ->
 @functools.partial(jax.jit, static_argnums=0)
 def _rest(rest: _Rest, given: list[jax.Array]) -> tuple[_Rest, list[jax.Array]]:
     state = carrying.unflat(rest.forms or {}, given)
-    run = replace(rest.run, store={}, key=state.pop(_KEY), indices={})
+    run = replace(rest.run, store={}, key=state.pop(_KEY), indices={}, narrowed={})
     values = carrying.keep(run, state)
     if (results := rest.loop.staged(run, values, must_count=True)) is None:
         return _Rest(None, None), []

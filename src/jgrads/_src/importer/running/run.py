@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -22,6 +22,21 @@ DRAWS = ":draws"
 _SEEDED = np.uint32(2**32 - 1)  # a count that no call reaches
 
 
+class Narrowed(NamedTuple):
+    """A value from the caller or a supplied op, which may have 32 bits where the graph has 64."""
+
+    value: Any
+    position: int | None = None
+    """Which input it is computed from, if that was traced."""
+    lost: np.dtype | None = None
+    """The 64-bit dtype that the graph gives that input, once a node has shown it."""
+
+    def used_as(self, dtype: Any) -> "Narrowed":
+        is_wider = isinstance(dtype, np.dtype) and dtype.itemsize > self.value.dtype.itemsize
+        is_first = self.position is not None and self.lost is None
+        return self._replace(lost=dtype) if is_first and is_wider else self
+
+
 @dataclass
 class Run(Scope):
     """One call of a program. `evaluate` runs a function of it, and `key` feeds its random ops."""
@@ -35,6 +50,10 @@ class Run(Scope):
     """Inside a branch of TF1 whose condition is traced: whether that branch is the one taken."""
     indices: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     """By `id`, each traced index and its parts. Some may be static, as in `x[i, 1:]`."""
+    x64: bool | None = None
+    """The caller's `jax_enable_x64`, if the program has 64-bit tensors."""
+    narrowed: dict[int, Narrowed] = field(default_factory=dict)
+    """By the `id` of their values."""
 
     def call(self, function: FunctionName, arguments: list[Any]) -> list[Any]:
         return self.evaluate(self, self.functions[function.name], arguments)

@@ -11,8 +11,10 @@ import jax
 import numpy as np
 
 from jgrads._src.arguments import checks, dtypes, errors, sharding
+from jgrads._src.autodiff.x64 import keeping_x64
 from jgrads._src.importer.model import Spec
 from jgrads._src.importer.program import Program
+from jgrads._src.importer.running import width
 from jgrads._src.importer.running.evaluation import evaluate
 from jgrads._src.importer.running.run import Run
 from jgrads._src.staging.values import array
@@ -105,21 +107,19 @@ def fed(name: str, value: Any, spec: Spec | None) -> Any:
         need = "hold numbers, since JAX has no strings. Feed a later tensor with `inputs`"
         raise errors.type_error(name, need, spec.dtype if spec else value.dtype)
     if spec is None:
-        return value.astype(jax.dtypes.canonicalize_dtype(value.dtype))
+        return width.of_unknown_dtype(value)
     if not fits(value.shape, spec.shape):
         wanted = ", ".join("any" if n < 0 else str(n) for n in spec.shape or ())
         raise errors.value_error(name, f"have shape ({wanted})", value.shape)
-    dtype = jax.dtypes.canonicalize_dtype(spec.dtype)
+    # Host data keeps all 64 bits. A JAX array gets them from the nodes that use it.
+    is_host = isinstance(value, np.ndarray)
+    dtype = np.dtype(spec.dtype) if is_host else jax.dtypes.canonicalize_dtype(spec.dtype)
     if dtypes.INEXACT.allows(value.dtype) and not dtypes.INEXACT.allows(dtype):
         raise errors.type_error(name, f"have dtype {dtype}", value.dtype)
-    if dtypes.INTEGER.allows(dtype) and isinstance(value, np.ndarray):
+    if dtypes.INTEGER.allows(dtype) and is_host:
         limits = np.iinfo(dtype)
         checks.data(name, value, lambda v: (v >= limits.min) & (v <= limits.max), f"fit {dtype}")
-    return (
-        value.astype(dtype)
-        if isinstance(value, np.ndarray)
-        else jax.lax.convert_element_type(value, dtype)
-    )
+    return value.astype(dtype) if is_host else jax.lax.convert_element_type(value, dtype)
 
 
 def fits(shape: tuple[Any, ...], stated: tuple[int, ...] | None) -> bool:
@@ -136,19 +136,37 @@ def execute(
     """The results of `call`'s program, and the new values of the variables that it assigned."""
     program = call.program
     trainable = frozenset(k for k, variable in source.variables.items() if variable.trainable)
+    x64, widths = jax.enable_x64.value, program.widths
 
     def run(arguments: list[Any], values: dict[str, Any], key: Any) -> Any:
         state = Run(evaluate, program.functions, source.ops, key, trainable, store=dict(values))
-        results = list(map(state.read, evaluate(state, program.main, arguments)))
+        with jax.enable_x64(x64 or widths.is_wide), errors.errors_from("model"):
+            if widths.is_wide:
+                state.x64, state.narrowed = x64, width.marked_arguments(arguments)
+            for k, dtype in widths.variables.items():
+                state.store[k] = width.wide_variable(name(k), values[k], dtype, source.exact.get(k))
+            before = dict(state.store)
+            results = list(map(state.read, evaluate(state, program.main, arguments)))
+            changed = {k: state.store[k] for k, old in before.items() if state.store[k] is not old}
+            if widths.is_wide and not x64:
+                pairs = enumerate(zip(results, widths.may_not_fit, strict=True))
+                results = [width.narrowed(f"output {i}", *pair) for i, pair in pairs]
+                changed = {k: width.narrowed(name(k), new) for k, new in changed.items()}
         try:
-            results = list(map(array, results))
+            return list(map(array, results)), changed
         except TypeError as error:
             raise TypeError(
                 f"an output cannot be returned: {error}. Choose others with `outputs`"
             ) from None
-        return results, {
-            k: state.store[k] for k, old in values.items() if state.store[k] is not old
-        }
 
-    results, changed = sharding.call(run, (call.arguments, values, key), {})
+    def name(key: str) -> str:
+        return source.variables[key].name if key in source.variables else key
+
+    inputs = call.arguments, values, key
+    if widths.is_wide and not x64:
+        results, changed = keeping_x64(
+            lambda *xs: sharding.call(run, xs, {}), *inputs, has_floats=widths.has_floats
+        )
+    else:
+        results, changed = sharding.call(run, inputs, {})
     return results, {k: sharding.like(new, jax.typeof(values[k])) for k, new in changed.items()}

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import jax
 import numpy as np
 
 from jgrads._src.importer import program as programs
@@ -49,7 +50,9 @@ class Starts:
 
         def read() -> np.ndarray:
             values = {k: stored[k].read() if k in stored else np.zeros(0) for k in keyed}
-            return np.asarray((values | execute(Call(program, []), source, values, None)[1])[name])
+            with jax.enable_x64(True):  # the module narrows the value, and keeps the rest
+                changed = execute(Call(program, []), source, values, None)[1]
+            return np.asarray((values | changed)[name])
 
         return functools.cache(read)
 
