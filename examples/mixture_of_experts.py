@@ -37,7 +37,9 @@ def mixture(params: Params, x: jax.Array, k: int, capacity: int) -> tuple[jax.Ar
     tokens, experts = len(x), params["experts"]
     gates, choices = jax.lax.top_k(ops.Softmax(ops.MatMul(x, params["router"])), k)
 
-    parts = ops.DynamicPartition(x.repeat(k, 0), choices.ravel(), len(experts), size=capacity)
+    parts = ops.DynamicPartition(
+        x.repeat(k, 0), choices.ravel(), len(experts), size=capacity, truncate=True
+    )
     results = [expert(own, part) for own, part in zip(experts, parts.outputs, strict=True)]
     y = ops.DynamicStitch(parts.indices, results, size=tokens * k)
 

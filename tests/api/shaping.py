@@ -86,7 +86,7 @@ COMPOSED = [
     call("repeat", input=MASK, repeats=[0, 0], axis=0),
     call("repeat", input=normal(), repeats=3, axis=0),
     call("repeat", input=X, repeats=COUNTS, axis=1, size=5, _tf=repeat_to),
-    call("repeat", input=X, repeats=np.array(2, np.int32), axis=1, size=3, _tf=repeat_to),
+    call("repeat", input=X, repeats=np.array(2, np.int32), axis=1, size=6, _tf=repeat_to),
     call("strided_slice", input_=CUBE, begin=[0, 1], end=[0, -1], end_mask=1),
     call("strided_slice", input_=X, begin=[-1, 2], end=[0, 0], strides=[1, -1], shrink_axis_mask=1),
     call("pad", tensor=X, paddings=AROUND),

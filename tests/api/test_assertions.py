@@ -8,7 +8,7 @@ from jax.experimental import checkify
 
 from jgrads import debugging
 from tests.api.assertions import OF_TYPES, OF_VALUES, X
-from tests.support.harness import quick_jit
+from tests.support.harness import quick_jit, raises_when_run
 
 
 @pytest.mark.parametrize("name, good, bad", OF_VALUES + OF_TYPES)
@@ -30,6 +30,17 @@ def test_traced_values_are_checked_under_checkify(name, good, bad):
 
     assert error(*good) is None
     assert error(*bad).startswith(f"{name}: `")
+
+
+@pytest.mark.sample(0.25)
+@pytest.mark.parametrize("name, good, bad", OF_VALUES)
+def test_traced_values_raise_under_jit(name, good, bad):
+    def run(first, *rest):
+        quick_jit(lambda x: getattr(debugging, name)(x, *rest) or x)(first).block_until_ready()
+
+    run(*good)
+    with raises_when_run(f"{name}: `"):
+        run(*bad)
 
 
 def test_an_eager_gradient_is_checked_at_once():

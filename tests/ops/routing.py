@@ -8,7 +8,7 @@ from tests.support.draws import NUMBER
 from tests.support.ids import Ids
 
 
-def DynamicPartition(data, partitions, num_partitions, size=None):
+def DynamicPartition(data, partitions, num_partitions, size=None, truncate=False):
     ids = partitions.ravel()
     x = data.reshape(ids.size, *data.shape[partitions.ndim :])
     if size is None:
@@ -36,7 +36,7 @@ NAIVE = {
 }
 
 
-def padded_in_tensorflow(tf, data, partitions, num_partitions, size):
+def padded_in_tensorflow(tf, data, partitions, num_partitions, size, truncate):
     def parts(x):
         return tf.raw_ops.DynamicPartition(
             data=x, partitions=partitions, num_partitions=num_partitions
@@ -63,7 +63,7 @@ CASES = [
     Case(
         "DynamicPartition",
         {"data": normal(2, 4, 2), "partitions": PARTITIONS},
-        {"num_partitions": 4, "size": 3},
+        {"num_partitions": 4, "size": 3, "truncate": True},
         tf=padded_in_tensorflow,
     ),
     Case(
@@ -101,6 +101,7 @@ BAD = [
     Bad("DynamicPartition", split([0, 1, 0]), "data", ("(3,)", "(2,)")),
     Bad("DynamicPartition", split([0.0, 1.0]), "partitions", error=TypeError),
     Bad("DynamicPartition", split(num_partitions=0), "num_partitions", ("at least 1",)),
+    Bad("DynamicPartition", split([1, 1], size=1), "partitions", ("`truncate`", "got 2")),
     Bad("DynamicPartition", split(size=-1), "size", ("at least 0",)),
     Bad("DynamicStitch", merge([[0, -1]]), "indices[0]", ("[0, 1)", "-1")),
     Bad("DynamicStitch", merge([[0, -2]], size=2), "indices[0]", ("padding", "-2")),
@@ -144,7 +145,7 @@ def draw_partition(op, draw):
     given, attrs = {"partitions": ids.among(0, count, shape).astype(np.int32)}, {}
     options = {"linear": ("data",)}
     if ids.traced:
-        attrs, options["tf"] = {"size": draw.size(6)}, padded_in_tensorflow
+        attrs, options["tf"] = {"size": draw.size(6), "truncate": True}, padded_in_tensorflow
     return ids.call(op, {"data": data}, given, attrs | {"num_partitions": count}, **options)
 
 

@@ -77,7 +77,7 @@ def test_concrete_ids_decide_shapes_inside_jit():
             [np.nan, 2, np.nan],
         ),
         (
-            lambda ids: jnp.stack(ops.DynamicPartition(X, ids, 3, size=1).outputs),
+            lambda ids: jnp.stack(ops.DynamicPartition(X, ids, 3, size=1, truncate=True).outputs),
             [3, -1, 0],
             "DynamicPartition: `partitions` must lie in [0, 3), got 3",
             [[4], [0], [0]],
@@ -110,7 +110,7 @@ def test_ids_of_narrow_and_wide_dtypes_do_not_wrap():
 
 
 def round_trip(x, ids, count, size, function=lambda part: part):
-    parts = ops.DynamicPartition(x, ids, count, size=size)
+    parts = ops.DynamicPartition(x, ids, count, size=size, truncate=True)
     return ops.DynamicStitch(parts.indices, list(map(function, parts.outputs)), size=len(x))
 
 

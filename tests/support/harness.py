@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import jgrads
@@ -33,6 +34,19 @@ def _quick_options():
 def quick_jit(function):
     """`jax.jit` with the cheapest code generation. Compiling is most of the suite's time."""
     return jax.jit(function, compiler_options=_quick_options())
+
+
+@contextlib.contextmanager
+def raises_when_run(pattern):
+    """Expects the error of a failed check. Its class depends on how JAX dispatched the program."""
+    with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match=pattern):
+        yield
+    # `jax.effects_barrier` would raise it again, until another program with an effect has run.
+    for device in jax.local_devices():
+        _with_an_effect(jax.device_put(0, device))
+
+
+_with_an_effect = jax.jit(lambda x: jax.debug.callback(id, x) or x)
 
 
 def is_inexact(x):

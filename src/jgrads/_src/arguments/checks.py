@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental import checkify
+from jax.extend.core import get_opaque_trace_state
 
+from jgrads._src.arguments import traced
 from jgrads._src.arguments.errors import (
     NotStatic,
     errors_from,
+    holding,
     message,
     not_static,
     speaker,
@@ -161,16 +164,14 @@ _checking = jax.make_user_context(True)  # a part of `jit`'s key, so a change ma
 def traced_checks(enabled: bool) -> Iterator[None]:
     """Within this, ops put their checks of traced labels, ids and divisors in a program, or not.
 
-    The checks are on by default, and only `checkify` runs them. A program that holds one cannot be
-    serialized by `jax.export`, and is slower to call. Concrete data is always checked. This works
-    as a decorator too.
+    The checks are on by default, and a failed one raises. Without them a bad index gives NaN, a
+    scatter drops it, and an assertion does nothing. Concrete data is always checked. This works as
+    a decorator too.
 
     >>> import jax, jax.numpy as jnp, jgrads
-    >>> lookup = jax.jit(jgrads.nn.embedding_lookup)
     >>> with jgrads.traced_checks(False):
-    ...     saved = jax.export.export(lookup)(jnp.eye(2), jnp.array([1])).serialize()
-    >>> jax.export.deserialize(saved).call(jnp.eye(2), jnp.array([1])).tolist()
-    [[0.0, 1.0]]
+    ...     jax.jit(jgrads.nn.embedding_lookup)(jnp.eye(2), jnp.array([1, 7])).tolist()
+    [[0.0, 1.0], [nan, nan]]
     """
     with errors_from("traced_checks"):
         enabled = flag("enabled", enabled)
@@ -194,21 +195,57 @@ def current_state() -> State:
     return State(speaker(), _checking.value)
 
 
-def data(argument: str, values: Any, valid: Callable[[Any], Any], need: str) -> None:
-    """Requires `valid(values)` of every element: now if they are concrete, else under `checkify`.
+_may_not_run: ContextVar[bool] = ContextVar("may_not_run", default=False)
+_guard: ContextVar[tuple[Any, jax.Array] | None] = ContextVar("guard", default=None)
+
+
+def traced_branch() -> AbstractContextManager[None]:
+    """Marks code that the program may never run, so a bad constant there fails only if it does."""
+    return holding(_may_not_run, True)
+
+
+def only_if(holds: jax.Array | None) -> AbstractContextManager[None]:
+    """Marks code that always runs, but whose results count only if `holds`. So do its checks."""
+    return holding(_guard, None if holds is None else (get_opaque_trace_state(), holds))
+
+
+Valid = Callable[[Any], Any]
+
+
+def data(argument: str, values: Any, valid: Valid, need: str) -> None:
+    """Requires `valid(values)` of every element: now if they are concrete, and else when run.
 
     Pass `values` as the caller gave them: converting them can make a constant traced, or wrap a
-    64-bit integer into range. `valid` gets a NumPy or a JAX array, and keeps its shape.
+    64-bit integer into range. `valid` gets a NumPy or a JAX array, and keeps its shape. An
+    accelerator does not stop for this check, so the op should make a bad element's result NaN.
     """
+    _require(argument, values, valid, need, everywhere=False, now=False)
+
+
+def no_loss(argument: str, values: Any, valid: Valid, need: str) -> None:
+    """As `data`, for a check without which data would be lost. An accelerator stops for it too."""
+    _require(argument, values, valid, need, everywhere=True, now=False)
+
+
+def assertion(argument: str, values: Any, valid: Valid, need: str) -> None:
+    """As `no_loss`, for a check that the user asked for. It runs even if no result needs it."""
+    _require(argument, values, valid, need, everywhere=True, now=True)
+
+
+def _require(argument: str, values: Any, valid: Valid, need: str, **how: bool) -> None:
     if not is_traced(values):
         values = np.asarray(values)
         if not is_traced(ok := valid(values)):  # it is traced if the bound is a symbolic size
-            if len(bad := np.argwhere(~np.asarray(ok))):
+            if not len(bad := np.argwhere(~np.asarray(ok))):
+                return
+            if not (_may_not_run.get() or _guard.get()) or not _checking.value:
                 where = f" at index {bad[0].tolist()}" if values.ndim else ""
                 raise value_error(argument, need, f"{values[tuple(bad[0])]}{where}")
-            return
-    if _checking.value and (traced := jax.lax.stop_gradient(jnp.asarray(values))).size:
-        ok = valid(traced).ravel()
-        # `checkify` reads its message as a format string, and a layer's name may hold braces.
-        text = message(argument, need, "").replace("{", "{{").replace("}", "}}")
-        checkify.debug_check(ok.all(), text + "{}", traced.ravel()[jnp.argmin(ok)])
+            values, valid = values[tuple(bad[0])], lambda _: jnp.array(False)
+    if _checking.value and (array := jax.lax.stop_gradient(jnp.asarray(values))).size:
+        ok, array = jnp.broadcast_arrays(valid(array), array)
+        if guard := _guard.get():
+            if guard[0] != get_opaque_trace_state():  # JAX may cache this trace, and `holds` in it
+                return
+            ok |= ~guard[1]
+        traced.add(ok, array, message(argument, need, ""), **how)

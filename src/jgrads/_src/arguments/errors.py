@@ -21,7 +21,7 @@ _renamings: ContextVar[tuple[dict[str, str], ...]] = ContextVar("renamings", def
 
 
 @contextmanager
-def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -31,7 +31,7 @@ def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 def errors_from(speaker: str) -> AbstractContextManager[None]:
     """Within this, errors start with `speaker`, also those of the ops that it calls."""
-    return _holding(_speaker, speaker)
+    return holding(_speaker, speaker)
 
 
 def errors_from_outermost(speaker: str) -> AbstractContextManager[None]:
@@ -62,7 +62,7 @@ def speaker() -> str:
 @contextmanager
 def renaming(**names: str) -> Iterator[None]:
     """Within this, errors call an op's argument by the name that the caller knows it as."""
-    with _holding(_renamings, (names, *_renamings.get())):
+    with holding(_renamings, (names, *_renamings.get())):
         yield
 
 

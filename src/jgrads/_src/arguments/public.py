@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import jax
 from jax.typing import DTypeLike
 
-from jgrads._src.arguments import constants, errors, sharding
+from jgrads._src.arguments import constants, errors, sharding, traced
 from jgrads._src.arguments.dtypes import takes_tensors, weakened
 
 P = ParamSpec("P")
@@ -38,6 +38,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     Where the default is a function, such as a window, None means no function.
     """
 
+    guarded = traced.guarded(function)
+
     def taken(name: str, value: Any) -> Any:
         if isinstance(value, Iterator | ValuesView):
             return list(value)
@@ -56,7 +58,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
                 if name is not None and not isinstance(name, str):
                     raise errors.type_error("name", "be a string or None", repr(name))
                 with jax.named_scope(name) if name else nullcontext():
-                    results = sharding.call(function, args, kwargs)
+                    results = sharding.call(guarded, args, kwargs)
             return weakened(results, [bound.get(k) for k in tensors])
 
         return run() if errors.speaker() else constants.keeping_static(run, (args, kwargs))

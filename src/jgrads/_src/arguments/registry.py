@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar
 
-from jgrads._src.arguments import errors
+from jgrads._src.arguments import errors, traced
 from jgrads._src.arguments.dtypes import Tensor, takes_tensors
 from jgrads._src.arguments.public import public
 
@@ -79,10 +79,12 @@ def exported() -> dict[str, Op]:
 
 
 def _speaking_as(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    guarded = traced.guarded(function)
+
     @functools.wraps(function)
     def wrapper(*args: Any, **keywords: Any) -> Any:
         with errors.errors_from_outermost(name):
-            return function(*args, **keywords)
+            return guarded(*args, **keywords)
 
     return wrapper
 

@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
-from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments import checks, errors, traced
 from jgrads._src.arguments.dtypes import FLOAT, REAL, DTypes, Tensor, attribute, operands
 from jgrads._src.flax import initializers
 from jgrads._src.flax.initializers import Initializer
@@ -28,7 +28,7 @@ def named(method: Method) -> Method:
         kind, name = type(self).__name__, kwargs.get("name", getattr(self, "name", None))
         speaker = f"{kind} {name!r}" if name else kind
         with errors.errors_from(speaker), jax.named_scope(str(name or kind)):
-            return method(self, *args, **kwargs)
+            return traced.guarded(method)(self, *args, **kwargs)
 
     return cast(Method, wrapper)
 

@@ -234,7 +234,7 @@ def CTCLoss(
       `labels_indices` is traced, that is taken to be as many as could fit, unless
       `max_label_length` says less.
 
-    Traced labels or lengths that are at fault make their example NaN, and `checkify` reports them.
+    Labels or lengths that are at fault are an error. Unchecked, they make their example NaN.
 
     Gradient: From `loss`, ∂inputs = g·`gradient`, which is softmax(inputs) less the chance that
     the alignment has that class in that frame. `gradient` is differentiable too.

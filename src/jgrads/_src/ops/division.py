@@ -1,6 +1,6 @@
 """Quotients and remainders.
 
-An integer division by 0 is an error: at once if the divisor is concrete, else under `checkify`.
+An integer division by 0 is an error.
 """
 
 from collections.abc import Callable

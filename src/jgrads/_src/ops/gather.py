@@ -38,8 +38,8 @@ def GatherV2(
     The first `batch_dims` axes of the two are shared, so that each example has its own indices. A
     negative `batch_dims` counts from the rank of `indices`.
 
-    An index out of range, which a negative one is, raises if it is concrete. If it is traced,
-    `checkify` reports it. Otherwise its slice is NaN, or 0 in integers, and has no gradient.
+    An index out of range, which a negative one is, is an error. Unchecked, its slice is NaN, or
+    0 in integers, and has no gradient.
 
     Gradient: Each slice of g is added to the slice that it came from. The result is dense, and half
     precision accumulates in float32.

@@ -93,8 +93,7 @@ def _refuse(_g: Array, _y: Unsaved, _x: Unsaved, *, note: str) -> NoReturn:
 def CheckNumerics(tensor: Tensor, message: str, name: str | None = None) -> Array:
     """`tensor`, which must hold no NaN or infinity. The error holds `message` and the bad value.
 
-    Outside `jit` it is a `ValueError`, also under `jax.grad`. Under `jit` or `vmap`, only
-    `checkify` reports it.
+    It is an assertion: it is checked under `jit` too, even if its result is not used.
 
     Gradient: g, which is checked likewise. `jax.linear_transpose` cannot pass that check, so to
     transpose a pullback, call the op within `jgrads.traced_checks(False)`.
@@ -116,7 +115,7 @@ def CheckNumericsV2(tensor: Tensor, message: str, name: str | None = None) -> Ar
 
 def _require_finite(x: Any, need: str) -> None:
     x = checks.value_if_known(x)
-    checks.data("tensor", x, lambda v: v.__array_namespace__().isfinite(v), need)
+    checks.assertion("tensor", x, lambda v: v.__array_namespace__().isfinite(v), need)
 
 
 @differentiable

@@ -189,8 +189,8 @@ def BlockLSTM(
 
     `wci`, `wcf` and `wco` count only with `use_peephole`, and `cell_clip` only if it is positive.
     Half precision is computed in float32. From step `seq_len_max` on, every output is 0 and `x` may
-    hold anything, but those steps take time too. A traced `seq_len_max` that is out of range makes
-    every output NaN, and `checkify` reports it.
+    hold anything, but those steps take time too. A `seq_len_max` that is out of range is an error.
+    Unchecked, it makes every output NaN.
 
     Gradient: Backpropagation through time, from all seven outputs. A clipped cell passes none.
 

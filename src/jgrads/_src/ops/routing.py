@@ -53,12 +53,19 @@ def DynamicPartition(
     name: str | None = None,
     *,
     size: None = None,
+    truncate: bool = False,
 ) -> list[Array]: ...
 
 
 @overload
 def DynamicPartition(
-    data: Tensor, partitions: Tensor, num_partitions: Ints, name: str | None = None, *, size: Ints
+    data: Tensor,
+    partitions: Tensor,
+    num_partitions: Ints,
+    name: str | None = None,
+    *,
+    size: Ints,
+    truncate: bool = False,
 ) -> PaddedParts: ...
 
 
@@ -70,18 +77,22 @@ def DynamicPartition(
     name: str | None = None,
     *,
     size: Ints | None = None,
+    truncate: bool = False,
 ) -> list[Array] | PaddedParts:
     """A list whose part p holds, in order, the rows data[i] with partitions[i] = p.
 
     `partitions` has any shape that the shape of `data` starts with. It must be concrete, unless
     `size` is given. Then the result is a named tuple of
 
-    - `outputs`, the parts, each padded with zeros or cut to `size` rows;
-    - `counts`, their true lengths, so that a count above `size` shows what was cut;
+    - `outputs`, the parts, each padded with zeros to `size` rows;
+    - `counts`, their true lengths;
     - `indices`, each row's place in `data`, or −1 for padding, as `DynamicStitch` takes them:
 
         parts = DynamicPartition(x, ids, 4, size=64)
         y = DynamicStitch(parts.indices, [f(part) for part in parts.outputs], size=len(x))
+
+    A part of more than `size` rows is an error. With `truncate`, it keeps its first rows instead,
+    as an expert with a fixed capacity does.
 
     Gradient: Each row of g goes back to its place in `data`. A row that was cut gets 0.
     """
@@ -96,7 +107,11 @@ def DynamicPartition(
             row_ids.require_concrete("size", "partitions", ids)
             return _exact_parts(x, row_ids.flatten(ids, count), count)
         size = checks.integer("size", size, least=0)
-        return _padded_parts(x, row_ids.flatten(ids, count), count, size)
+        parts = _padded_parts(x, row_ids.flatten(ids, count), count, size)
+        if not checks.flag("truncate", truncate):
+            need = f"give no part more than {size} rows (`size`), unless `truncate` is set"
+            checks.no_loss("partitions", parts.counts, lambda n: n <= size, need)
+        return parts
 
 
 def _exact_parts(x: Array, ids: np.ndarray, count: int) -> list[Array]:

@@ -63,8 +63,8 @@ def ScatterNd(
     The last axis of `indices` indexes leading axes of the output, as in `GatherNd`. Updates at one
     place add up: half precision in float32, and bools by "or".
 
-    An index out of range, which a negative one is, raises if it is concrete. If it is traced,
-    `checkify` reports it. Otherwise, or if `bad_indices_policy` is "IGNORE", its update is dropped.
+    An index out of range, which a negative one is, is an error.
+    Unchecked, or if `bad_indices_policy` is "IGNORE", its update is dropped.
 
     Gradient: ∂updates[i] = g[indices[i]].
     """

@@ -310,8 +310,7 @@ def SparseSegmentSum(
 ) -> Array:
     """`SegmentSum(data[indices], segment_ids)`, without holding all the gathered rows.
 
-    An index out of range raises if it is concrete. If it is traced, `checkify` reports it, and
-    otherwise its segment is NaN.
+    An index out of range is an error. Unchecked, its segment is NaN.
 
     Gradient: g[segment_ids[i]] is added to row indices[i]. It is dense, whatever `sparse_gradient`
     says.

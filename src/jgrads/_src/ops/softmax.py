@@ -172,8 +172,8 @@ def SparseSoftmaxCrossEntropyWithLogits(
     """Each row's `loss`, −log_softmax(features)[label], and `backprop`, softmax − one_hot(label).
 
     `features` is (batch, classes), and `labels` holds an integer in [0, classes) for each row.
-    A label out of range raises if it is concrete. If it is traced, `checkify` reports it, and
-    otherwise its row is NaN in both outputs and, unless its loss is masked, in the gradient.
+    A label out of range is an error.
+    Unchecked, its row is NaN in both outputs and, unless its loss is masked, in the gradient.
 
     Gradient: From `loss`, ∂features = g·`backprop`. `backprop` is differentiable too.
     """

@@ -1,6 +1,6 @@
 """Queues, stacks and session handles: immutable pytrees, through which no gradient passes.
 
-An op that cannot proceed raises if the state is concrete, and otherwise tells `checkify`.
+An op that cannot proceed raises.
 Unchecked, it leaves the state as it was, and what it reads is NaN, or 0 in a dtype without NaN.
 """
 
@@ -97,12 +97,12 @@ def _expect_dtype(argument: str, given: DTypeLike | None, held: Array) -> None:
 
 
 def _expect_open(handle: _Ring) -> None:
-    checks.data("handle", handle.closed, lambda closed: ~closed, "have `closed` False")
+    checks.no_loss("handle", handle.closed, lambda closed: ~closed, "have `closed` False")
 
 
 def _expect_elements(handle: _Ring, n: int) -> None:
     need = f"not be empty: to give {n}, it needs a size of at least {n}"
-    checks.data("handle", handle.size, lambda size: size >= n, need)
+    checks.no_loss("handle", handle.size, lambda size: size >= n, need)
 
 
 def _empty(
@@ -132,7 +132,7 @@ def _add(handle: Ring, values: dict[str, Tensor], *, many: bool) -> Ring:
         raise errors.value_error("components", f"fit the capacity, {capacity}", f"{n} elements")
     _expect_open(handle)
     need = f"not be full: to take {n} more, it needs a size of at most {capacity - n}"
-    checks.data("handle", handle.size, lambda size: size <= capacity - n, need)
+    checks.no_loss("handle", handle.size, lambda size: size <= capacity - n, need)
     return _write(handle, xs)
 
 
@@ -362,7 +362,7 @@ def StackClose(handle: StackState, name: str | None = None) -> StackState:
 
 def _expect_live(handle: SessionHandle) -> None:
     _expect(handle, SessionHandle)
-    checks.data("handle", handle.deleted, lambda deleted: ~deleted, "have `deleted` False")
+    checks.no_loss("handle", handle.deleted, lambda deleted: ~deleted, "have `deleted` False")
 
 
 @op

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
+from jgrads._src.arguments import checks
 from jgrads._src.staging import carrying
 from jgrads._src.staging.scope import Scope
 from jgrads._src.staging.values import Value
@@ -17,7 +18,8 @@ def choose(scope: Scope, index: int | jax.Array, branches: Sequence[Branch]) -> 
     """The results of `branches[index]`. What all branches agree on stays static."""
     if not isinstance(index, jax.core.Tracer):
         return branches[int(index)]()
-    records = [carrying.traced(scope, branch, {}, []) for branch in branches]
+    with checks.traced_branch():
+        records = [carrying.traced(scope, branch, {}, []) for branch in branches]
     keys = {key: None for record in records for key in record.forms}
 
     def complete(state: carrying.State) -> carrying.State:

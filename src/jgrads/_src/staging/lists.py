@@ -99,7 +99,9 @@ def rows(xs: TensorList, count: Any, hint: Shape = None) -> jax.Array:
 
 def _is_inside(xs: TensorList, index: Any) -> Any:
     if checks.is_traced((index, xs.length)) or checks.is_symbolic(xs.length):
-        return (jnp.asarray(index) >= 0) & (jnp.asarray(index) < xs.length)
+        is_inside = (jnp.asarray(index) >= 0) & (jnp.asarray(index) < xs.length)
+        checks.no_loss("index", jnp.asarray(index), lambda _: is_inside, "lie inside the list")
+        return is_inside
     if not 0 <= index < xs.length:
         raise ValueError(f"index {index} is outside a list of {xs.length} elements")
     return True

@@ -50,7 +50,8 @@ class Loop(Generic[S]):
                     f"the loop cannot be a `scan`, and passes the limit of {taken:,} unrolled steps"
                 )
             values, taken = self.step(scope, values), taken + 1
-        return self._traced(scope, values, must_count=False)
+        with checks.traced_branch(), checks.only_if(None):  # a step runs only if the flag holds
+            return self._traced(scope, values, must_count=False)
 
     def staged(self, scope: S, values: list[Value], must_count: bool = False) -> list[Value] | None:
         """The values after the loop has run as one of JAX's, or None if it has to be unrolled.

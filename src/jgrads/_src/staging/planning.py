@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import JaxprEqn
 
+from jgrads._src.arguments.traced import after_p, check_p
 from jgrads._src.jaxprs.now import computing_now
 from jgrads._src.jaxprs.walk import Program, bind, called, evaluate, inputs_read, opened
 
@@ -123,6 +124,8 @@ def if_known(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
     """The equation's outputs, where they can be known. Nothing with an effect is run."""
     if (inner := called(eqn)) is not None:
         return _partly(inner, operands, if_known)
+    if eqn.primitive in (check_p, after_p):  # a step that is idle must not raise
+        return operands[:1] if eqn.primitive is after_p else [np.True_]
     sizes = (n for v in eqn.outvars for n in getattr(v.aval, "shape", ()))
     is_open = eqn.primitive.name in _OPEN or any(map(jax.export.is_symbolic_dim, sizes))
     if is_open or eqn.effects or not eqn.outvars or any(x is None for x in operands):

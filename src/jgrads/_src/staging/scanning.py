@@ -13,8 +13,9 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Var
 
+from jgrads._src.arguments.traced import check_p
 from jgrads._src.jaxprs.now import computing_now
-from jgrads._src.jaxprs.walk import Program, evaluate, opened, rebind
+from jgrads._src.jaxprs.walk import Program, equations, evaluate, nested, opened, rebind
 from jgrads._src.staging.planning import Plan, advanced, if_known
 
 _MOST_REREAD = 16  # how many times over the parts of all steps may hold their array
@@ -28,15 +29,19 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
     tables = _only_written(jaxpr)
     reads: list[JaxprEqn] = []
     writes: list[JaxprEqn] = []
+    checks: list[JaxprEqn] = []
 
     def look_ahead(counters: list[Any], _: None) -> tuple[list[Any], Any]:
-        """Finds the reads and writes whose places follow from the counters, and those places."""
-        del reads[:], writes[:]
-        read_at, written_at = [], []
+        """Finds the reads, writes and checks that the counters decide, with what they decide."""
+        del reads[:], writes[:], checks[:]
+        read_at, written_at, verdicts = [], [], []
 
         def watch(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
             at = operands[1:]
-            if _reads(eqn, outside) and _is_place(at) and _is_part(eqn, eqn.outvars, plan):
+            if eqn.primitive is check_p and operands[0] is not None:
+                checks.append(eqn)
+                verdicts.append(operands[0].all())
+            elif _reads(eqn, outside) and _is_place(at) and _is_part(eqn, eqn.outvars, plan):
                 reads.append(eqn)
                 read_at.append(at)
             elif id(eqn) in tables and _is_place(at[1:]) and _is_part(eqn, eqn.invars[1:2], plan):
@@ -44,17 +49,18 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
                 written_at.append(at[1])
             return if_known(eqn, operands)
 
-        return advanced(step, counters, watch), (read_at, written_at)
+        return advanced(step, counters, watch), (read_at, written_at, verdicts)
 
-    read_at, written_at = jax.eval_shape(look_ahead, plan.start, None)[1]
-    if reads or writes:
+    read_at, written_at, verdicts = jax.eval_shape(look_ahead, plan.start, None)[1]
+    if reads or writes or checks:
         with computing_now():
             places = jax.lax.scan(look_ahead, plan.start, length=plan.steps)[1]
-        read_at, written_at = jax.tree.map(np.asarray, places)
+        read_at, written_at, verdicts = jax.tree.map(np.asarray, places)
     parts = [
         jax.vmap(lambda *at, eqn=eqn: rebind(eqn, [outside[eqn.invars[0]], *at]))(*at)
         for eqn, at in zip(reads, read_at, strict=True)
     ]
+    passed = {id(eqn) for eqn, oks in zip(checks, verdicts, strict=True) if oks.all()}
     written = [tables[id(eqn)] for eqn in writes]
 
     def advance(state: list[Any], current: list[Any]) -> tuple[list[Any], list[jax.Array]]:
@@ -62,6 +68,8 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
         rows: dict[int, Any] = dict.fromkeys(map(id, writes))
 
         def apply(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+            if id(eqn) in passed:
+                return [np.True_]
             if id(eqn) in rows:
                 rows[id(eqn)] = operands[1][0]
                 return [None]
@@ -106,7 +114,10 @@ def _with_rows(table: jax.Array, places: np.ndarray, rows: jax.Array) -> jax.Arr
 
 def _reads(eqn: JaxprEqn, arrays: Container[Var]) -> bool:
     first = eqn.invars[0] if eqn.invars else None
-    return isinstance(first, Var) and first in arrays and not eqn.effects
+    if not isinstance(first, Var) or first not in arrays or eqn.effects:
+        return False
+    # The reads are mapped, and a check that is replayed under `vmap` would not raise.
+    return not any(e.primitive is check_p for inner in nested(eqn) for e in equations(inner))
 
 
 def _is_place(operands: list[Any]) -> bool:

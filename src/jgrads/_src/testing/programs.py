@@ -77,6 +77,8 @@ class Trace:
             return self._value(inner)
         if name == "check" and eqn.params["debug"]:  # does nothing outside `checkify`
             return None
+        if name == "jgrads_check":  # its other parameter is the same check, for `checkify`
+            return eqn.params["check"]
         if name == "reduce":  # it holds its Python function beside that function's program
             return self._value({**eqn.params, "computation": None})
         return self._value(eqn.params)

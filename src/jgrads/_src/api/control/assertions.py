@@ -1,4 +1,4 @@
-"""Assertions. Concrete data raises `ValueError` at once, and traced data under `checkify`."""
+"""Assertions. Concrete data raises `ValueError` at once, and traced data when it is run."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -32,7 +32,7 @@ def _operands(allowed: DTypes, **values: Tensor) -> list[Any]:
 
 def _compare(allowed: DTypes, valid: Valid, need: str, x: Any, y: Any, message: Any) -> None:
     x, y = _operands(allowed, x=x, y=y)
-    checks.data("x", x, lambda v: valid(v, y), _saying(need, message))
+    checks.assertion("x", x, lambda v: valid(v, y), _saying(need, message))
 
 
 def _named(name: str, assertion: Callable[..., None]) -> Callable[..., None]:
@@ -117,7 +117,7 @@ def Assert(
     """Requires `condition`. The error shows those entries of `data` that are not traced."""
     message = " ".join(str(entry) for entry in data if not checks.is_traced(entry))
     (holds,) = _operands(BOOL, condition=condition)
-    checks.data("condition", holds, lambda v: v, _saying("hold", message))
+    checks.assertion("condition", holds, lambda v: v, _saying("hold", message))
 
 
 def _require_rank(argument: str, x: Tensor, valid: Callable[[int], bool], need: str) -> None:

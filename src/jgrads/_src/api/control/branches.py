@@ -81,10 +81,10 @@ def case(
     branches = [callback("pred_fn_pairs", function) for _, function in pairs]
     if exclusive:
         need = "have at most one true condition if `exclusive`"
-        checks.data("pred_fn_pairs", sum(holds), lambda n: n <= 1, need)
+        checks.assertion("pred_fn_pairs", sum(holds), lambda n: n <= 1, need)
     if default is None:
         need = "have a true condition if there is no `default`"
-        checks.data("pred_fn_pairs", sum(holds), lambda n: n >= 1, need)
+        checks.assertion("pred_fn_pairs", sum(holds), lambda n: n >= 1, need)
     branches.append(branches[-1] if default is None else callback("default", default))
     holds.append(True)
     first = jnp.argmax(jnp.array(holds)) if checks.is_traced(holds) else holds.index(True)

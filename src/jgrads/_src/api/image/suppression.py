@@ -49,7 +49,11 @@ def _chosen(
     count = checks.integer("max_output_size", max_output_size, least=0)
     if size is not None:
         length = checks.integer("size", size, least=0)
-        pairs = zip(select(count=min(count, length)), (-1, 0), strict=True)
+        chosen = select(count=min(count, length + 1))  # one more shows whether any would be cut
+        need = f"leave no chosen box out, but {length} has no room for one"
+        if count > length:
+            checks.no_loss("size", chosen[0][length:], lambda v: v < 0, need)
+        pairs = zip((v[:length] for v in chosen), (-1, 0), strict=True)
         return [jnp.pad(v, (0, length - len(v)), constant_values=fill) for v, fill in pairs]
     indices, scores = select(count=count)
     if checks.is_traced(indices):
@@ -74,7 +78,7 @@ def non_max_suppression(
 
     A box is left out if its score is not above `score_threshold`, or if its intersection over union
     with a chosen box is above `iou_threshold`. Traced inputs need `size`, the length of the result,
-    which is padded with −1.
+    which is padded with −1. A `size` that would leave a chosen box out is an error.
 
     >>> from jgrads import image
     >>> boxes = [[0, 0, 1, 1], [0, 0, 1, 0.9], [2, 2, 3, 3]]

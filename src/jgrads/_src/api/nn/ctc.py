@@ -48,8 +48,8 @@ def ctc_loss(
     from the end. `unique` is a hint to TensorFlow's kernel, and has no effect.
 
     Labels that no alignment gives have a loss of inf and a gradient of 0. Each label needs a frame,
-    and so does a blank between two equal ones. A label or length out of range raises if it is
-    concrete. If it is traced, `checkify` reports it, and otherwise its example is NaN.
+    and so does a blank between two equal ones. A label or length out of range is an error.
+    Unchecked, its example is NaN.
 
     Gradient: That of `raw_ops.CTCLoss`, which takes sparse labels.
 
@@ -121,6 +121,8 @@ def collapse_repeated(
         ids.require_concrete("size", "labels", matrix)
         ids.require_concrete("size", "seq_length", lengths)
     room = checks.integer("size", counts.max(initial=0) if size is None else size, least=0)
-    checks.data("labels", counts, lambda v: v <= room, f"have at most `size`, {room}, runs a row")
+    checks.no_loss(
+        "labels", counts, lambda v: v <= room, f"have at most `size`, {room}, runs a row"
+    )
     collapsed = _packed(operands(INTEGER, labels=labels)[0], jnp.asarray(kept), room)
     return collapsed, jnp.asarray(counts, given.dtype)

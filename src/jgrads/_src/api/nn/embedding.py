@@ -24,8 +24,8 @@ def embedding_lookup(
     A list as `params` holds shards: runs of rows, as equal as possible with the longer ones first.
     The gradient is dense, and half precision accumulates in float32.
 
-    An id out of range, which a negative one is, raises if it is concrete. If it is traced,
-    `checkify` reports it. Otherwise its row is NaN, or 0 in an integer table, and has no gradient.
+    An id out of range, which a negative one is, is an error. Unchecked, its row is NaN, or 0 in an
+    integer table, and has no gradient.
 
     >>> import jax.numpy as jnp
     >>> from jgrads import nn

@@ -67,8 +67,7 @@ def sparse_softmax_cross_entropy_with_logits(
 ) -> Array:
     """−log_softmax(logits)[label] along the last axis, for integer `labels` of the others' shape.
 
-    A label out of range raises if it is concrete. If it is traced, `checkify` reports it, and
-    otherwise its own loss is NaN.
+    A label out of range is an error. Unchecked, its own loss is NaN.
 
     >>> from jgrads import nn
     >>> loss = nn.sparse_softmax_cross_entropy_with_logits([1], [[3.0, 3.0]])

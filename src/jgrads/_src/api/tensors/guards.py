@@ -24,7 +24,7 @@ def ensure_shape(x: Tensor, shape: guards.PartialShape, name: str | None = None)
 def assert_all_finite(x: Tensor, message: str, name: str | None = None) -> jax.Array:
     """`x`, which must hold no NaN or infinity. Unlike `check_numerics`, its gradient may.
 
-    Outside `jit` the error is a `ValueError`. Under `jit` or `vmap`, only `checkify` reports it.
+    It is an assertion: it is checked under `jit` too, even if its result is not used.
     """
     with errors.renaming(tensor="x"):
         guards.CheckNumerics(x, message)

@@ -43,7 +43,7 @@ def _places(argument: str, mask: Array, size: Ints | None, counted: str = "true 
     size, mask = checks.integer("size", size, least=0), mask.ravel()
     with checks.at_once(mask):
         count = mask.sum(dtype=np.int32)
-    checks.data(argument, count, lambda n: n <= size, f"have at most {size} {counted} (`size`)")
+    checks.no_loss(argument, count, lambda n: n <= size, f"have at most {size} {counted} (`size`)")
     return rows.last_positions(jnp.where(mask, jnp.cumsum(mask, dtype=np.int32) - 1, -1), size)
 
 

@@ -90,7 +90,7 @@ def repeat(
     """Repeats element i along `axis` repeats[i] times. With no axis, `input` is flattened first.
 
     A single count serves every element. Traced counts need `size`, the result's length along the
-    axis, to which it is cut or padded with zeros.
+    axis, to which it is padded with zeros. Too small a `size` is an error.
     """
     (x,) = operands(ANY, input=input)
     x = x.ravel() if axis is None else jnp.atleast_1d(x)
@@ -119,7 +119,11 @@ def _sources(counts: Any, n: int, size: Ints | None) -> Any:
     if size is None:
         return np.repeat(np.arange(n, dtype=np.int32), counts.astype(np.int64))
     size = checks.integer("size", size, least=0)
-    ends = jnp.broadcast_to(jnp.clip(jnp.asarray(counts).astype(int), 0, size), (n,)).cumsum()
+    with checks.at_once(counts):
+        ends = jnp.broadcast_to(
+            jnp.clip(jnp.asarray(counts).astype(int), 0, size + 1), (n,)
+        ).cumsum()
+    checks.no_loss("repeats", ends, lambda v: v <= size, f"add up to at most {size} (`size`)")
     # Each element that has ended by a position moves that position's source one on.
     passed = segments.sizes(ends, size).cumsum(dtype=np.int32)
     return jnp.where(passed < n, passed, -1)

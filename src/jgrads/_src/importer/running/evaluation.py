@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments import checks, errors, traced
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Function, Node, Ref
 from jgrads._src.importer.running import slices, switches, width
@@ -88,7 +88,7 @@ def _compute(run: Run, node: Node, inputs: list[Any]) -> Any:
     if node.op in run.supplied:
         return _call_supplied(run.supplied[node.op], node, list(map(run.read, inputs)))
     if node.op in PLUMBING:
-        result = PLUMBING[node.op](run, node, inputs)
+        result = traced.guarded(PLUMBING[node.op])(run, node, inputs)
     else:
         result = _call_op(run, node, list(map(run.read, inputs)))
     is_own = node.attrs.get("_gradient_op_type", node.op) == node.op

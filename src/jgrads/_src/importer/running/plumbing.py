@@ -59,9 +59,8 @@ def _stop_gradient(run: Run, _node: Node, inputs: list[Any]) -> Any:
 @plumbing("Assert")
 def _assert(run: Run, node: Node, inputs: list[Any]) -> Any:
     holds = run.read(inputs[0])
-    holds = holds if run.guard is None else holds | ~run.guard
     note = f" ({node.attrs['message']})" if node.attrs["message"] else ""
-    checks.data("condition", checks.value_if_known(holds), lambda v: v, f"hold{note}")
+    checks.assertion("condition", checks.value_if_known(holds), lambda v: v, f"hold{note}")
     return []
 
 

@@ -100,7 +100,8 @@ class Ways:
         holds, before = self._holds(way), dict(run.store)
         run.guard = holds if outer is None else holds & outer
         try:
-            result = self._compute(run, node, inputs)
+            with checks.only_if(run.guard):
+                result = self._compute(run, node, inputs)
         finally:
             run.guard = outer
         for key, old in before.items():
