@@ -16,6 +16,7 @@ from jax import lax
 
 from jgrads._src.arguments.dtypes import FLOAT, lowest, widen
 from jgrads._src.arguments.window import Shape, Window
+from jgrads._src.autodiff.once import computed_once
 from jgrads._src.autodiff.unchecked import unchecked
 from jgrads._src.kernels import avg_pool, rows, taps
 from jgrads._src.kernels.backend import at_most, on_cpu
@@ -174,6 +175,7 @@ def _first_maximum(x: jax.Array) -> jax.Array:
     n = x.shape[1]
     if 2 * n > 2**24:  # float32 could not number them
         return lax.argmax(x, 1, np.int32)
+    x = computed_once(x)
     earliness = n - lax.broadcasted_iota(np.float32, x.shape, 1)
     is_peak = x == x.max(1, keepdims=True)
     scores = jnp.where(x != x, n + earliness, jnp.where(is_peak, earliness, 0))

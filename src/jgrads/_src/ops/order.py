@@ -21,6 +21,7 @@ from jgrads._src.arguments.dtypes import (
     operands,
 )
 from jgrads._src.arguments.registry import op
+from jgrads._src.autodiff.once import computed_once
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.autodiff.unchecked import unchecked
 from jgrads._src.kernels import isotonic, select
@@ -163,7 +164,7 @@ def NthElement(input: Tensor, n: Ints, reverse: bool = False, name: str | None =
     if n >= size:
         need = f"be less than {size}, the size of the last axis of `input` of shape {x.shape}"
         raise errors.value_error("n", need, n)
-    return _nth(x, n=size - 1 - n if checks.flag("reverse", reverse) else n)[..., 0]
+    return _nth(computed_once(x), n=size - 1 - n if checks.flag("reverse", reverse) else n)[..., 0]
 
 
 _nth = differentiable(select.nth)

@@ -25,6 +25,7 @@ from jgrads._src.arguments.dtypes import (
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import Axes
 from jgrads._src.autodiff.chain import times
+from jgrads._src.autodiff.once import comparing
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.kernels import norm, product, select
 from jgrads._src.kernels.integer_mean import integer_mean
@@ -99,7 +100,7 @@ def Max(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = N
 
     Ties: They share the gradient evenly.
     """
-    return reduce(_max, REAL, input, axis, keep_dims)
+    return reduce(comparing(_max), REAL, input, axis, keep_dims)
 
 
 @op
@@ -112,7 +113,7 @@ def Min(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = N
 
     Ties: They share the gradient evenly.
     """
-    return reduce(_min, REAL, input, axis, keep_dims)
+    return reduce(comparing(_min), REAL, input, axis, keep_dims)
 
 
 _max = differentiable(select.maximum)

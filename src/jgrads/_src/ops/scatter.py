@@ -15,6 +15,7 @@ from jgrads._src.arguments.dtypes import ANY, NUMBER, REAL, DTypes, Tensor, oper
 from jgrads._src.arguments.errors import renaming
 from jgrads._src.arguments.registry import op
 from jgrads._src.autodiff.chain import times
+from jgrads._src.autodiff.once import comparing
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.kernels import rows
 from jgrads._src.kernels import scatter as kernel
@@ -186,7 +187,9 @@ def TensorScatterMax(
 
     Ties: They share the gradient evenly, `tensor` among them.
     """
-    return _into(partial(_extreme, how="max"), REAL, tensor, indices, updates, bad_indices_policy)
+    return _into(
+        partial(comparing(_extreme), how="max"), REAL, tensor, indices, updates, bad_indices_policy
+    )
 
 
 @op
@@ -205,7 +208,9 @@ def TensorScatterMin(
 
     Ties: They share the gradient evenly, `tensor` among them.
     """
-    return _into(partial(_extreme, how="min"), REAL, tensor, indices, updates, bad_indices_policy)
+    return _into(
+        partial(comparing(_extreme), how="min"), REAL, tensor, indices, updates, bad_indices_policy
+    )
 
 
 @differentiable

@@ -26,6 +26,7 @@ from jgrads._src.arguments.dtypes import (
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import in_range
 from jgrads._src.autodiff.chain import times
+from jgrads._src.autodiff.once import comparing
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.kernels import rows, segment_product
 from jgrads._src.kernels import segments as kernel
@@ -170,7 +171,9 @@ def SegmentMax(
 
     Ties: They share the gradient evenly.
     """
-    return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="max", empty="zero")
+    return _sorted(
+        comparing(_extreme), REAL, data, segment_ids, num_segments, how="max", empty="zero"
+    )
 
 
 @op
@@ -185,7 +188,9 @@ def SegmentMin(
 
     Ties: They share the gradient evenly.
     """
-    return _sorted(_extreme, REAL, data, segment_ids, num_segments, how="min", empty="zero")
+    return _sorted(
+        comparing(_extreme), REAL, data, segment_ids, num_segments, how="min", empty="zero"
+    )
 
 
 @op
@@ -200,7 +205,9 @@ def UnsortedSegmentMax(
 
     Ties: They share the gradient evenly.
     """
-    return _unsorted(_extreme, REAL, data, segment_ids, num_segments, how="max", empty="limit")
+    return _unsorted(
+        comparing(_extreme), REAL, data, segment_ids, num_segments, how="max", empty="limit"
+    )
 
 
 @op
@@ -215,7 +222,9 @@ def UnsortedSegmentMin(
 
     Ties: They share the gradient evenly.
     """
-    return _unsorted(_extreme, REAL, data, segment_ids, num_segments, how="min", empty="limit")
+    return _unsorted(
+        comparing(_extreme), REAL, data, segment_ids, num_segments, how="min", empty="limit"
+    )
 
 
 @differentiable
