@@ -1,8 +1,8 @@
-# Each target makes the environment that it needs. Choose the interpreter with PYTHON=python3.12.
+# Each target but test-device makes the environment that it needs. Choose the interpreter with PYTHON=python3.12.
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-all lint generate bench notebooks clean
+.PHONY: demo test test-all test-device lint generate bench notebooks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m examples.train_digits $(ARGS)
@@ -13,6 +13,11 @@ test: .venv-test/ready
 
 test-all: .venv-test/ready
 	.venv-test/bin/python -m pytest -q -n auto --maxprocesses 8 --all $(ARGS)
+
+# This one runs in your own environment, with its own jax, which also needs pytest.
+ON_DEVICE = tests/device tests/networks $(addprefix tests/generic/test_,oracles.py known.py properties.py)
+test-device:
+	PYTHONPATH="src$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m pytest -q $(ON_DEVICE) $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .

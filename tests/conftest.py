@@ -6,6 +6,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # lowering is faster without
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # tests start other processes
 
 import jax
 import pytest
@@ -13,6 +14,27 @@ import pytest
 pytest.register_assert_rewrite("tests.support.harness")
 
 _CACHE_LIFETIME = 50
+
+# A GPU rounds the factors of a float32 product to 10 bits by default, which no oracle does.
+if jax.default_backend() != "cpu":
+    jax.config.update("jax_default_matmul_precision", "highest")
+
+
+class _Module(pytest.Module):
+    """A test module that is skipped if it imports TensorFlow or Keras, which is not installed."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            name = getattr(error.__cause__, "name", None) or ""
+            if name.partition(".")[0] not in ("tensorflow", "keras", "tf_keras"):
+                raise
+        pytest.skip(f"needs {name}", allow_module_level=True)
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return _Module.from_parent(parent, path=module_path)
 
 
 def pytest_collection_finish():

@@ -13,7 +13,7 @@ from tests.support.case import normal, ties
 
 def generator(request):
     return np.random.default_rng(
-        [request.config.getoption("--sample-seed"), request.node.callspec.params["n"]]
+        [request.config.getoption("--data-seed"), request.node.callspec.params["n"]]
     )
 
 

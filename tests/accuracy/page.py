@@ -7,11 +7,11 @@ from pathlib import Path
 
 import jax
 import numpy as np
-import tensorflow as tf
 
 from tests.accuracy.special import SPECIAL
 from tests.accuracy.sweep import AIM, DIGITS, ROOT_RADIUS, errors, jax_results, jgrads_results
 from tests.accuracy.unary import UNARY
+from tests.support.peers import tf
 
 PATH = Path(__file__).parents[2] / "docs" / "accuracy.md"
 DENSITY = 80

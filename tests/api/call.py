@@ -4,11 +4,11 @@ import operator
 
 import jax
 import numpy as np
-import tensorflow as tf
 
 import jgrads
 from jgrads import raw_ops
 from tests.support.case import Case
+from tests.support.peers import tf
 
 
 def lookup(library, path):

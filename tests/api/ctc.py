@@ -1,10 +1,10 @@
 """Calls of the CTC functions of `jgrads.nn`."""
 
 import numpy as np
-import tensorflow as tf
 
 from tests.api.call import call
 from tests.support.case import Bad, Known, f32, normal
+from tests.support.peers import tf
 
 LABELS = np.int32([[1, 1, 2], [2, 0, 0], [0, 0, 0]])
 GOOD = {

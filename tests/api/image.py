@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import tensorflow as tf
 
 from tests.api.bad import bad
 from tests.api.call import call
 from tests.support.case import Known, f32, integers, uniform
+from tests.support.peers import tf
 
 X, Y = uniform(0.05, 1, 2, 4, 5, 3), uniform(0.05, 1, 2, 4, 5, 3, seed=1)
 BYTES, OTHER_BYTES = (integers(0, 256, 2, 4, 5, 3, seed=n, dtype=np.uint8) for n in (0, 1))

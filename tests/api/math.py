@@ -1,10 +1,10 @@
 """Calls of `jgrads.math`."""
 
 import numpy as np
-import tensorflow as tf
 
 from tests.api.call import call
 from tests.support.case import f32, integers, normal, ties, uniform
+from tests.support.peers import tf
 
 X, Y, UNIT, POSITIVE = normal(2, 3), normal(3), uniform(0.1, 0.9, 2, 3), uniform(1.2, 3, 2, 3)
 Z, CUBE, TIES = normal(2, 3, dtype=np.complex64), normal(2, 3, 4), ties(2, 3, 4)

@@ -2,11 +2,11 @@
 
 import jax
 import numpy as np
-import tensorflow as tf
 
 from jgrads import nn
 from tests.api.call import call
 from tests.support.case import f32, integers, normal, ties, uniform
+from tests.support.peers import tf
 
 X, KINKS, CUBE = normal(2, 3), f32([-7, -1, 0, 0.5, 6, 7]), normal(2, 3, 4)
 SEQUENCE, IMAGE, VOLUME = normal(2, 7, 2), normal(2, 5, 6, 2), normal(1, 3, 4, 5, 2)

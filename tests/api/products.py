@@ -2,12 +2,12 @@
 
 import jax.numpy as jnp
 import numpy as np
-import tensorflow as tf
 
 import jgrads
 from jgrads import raw_ops
 from tests.api.call import call
 from tests.support.case import Bad, Case, Known, integers, normal
+from tests.support.peers import tf
 
 A, B, CUBE = normal(2, 3), normal(3, 4), normal(2, 3, 4)
 Z, W = normal(2, 3, 2, dtype=np.complex64), normal(4, 3, dtype=np.complex64)

@@ -1,13 +1,13 @@
 """Calls that shape, join, slice and pad, or move blocks and patches."""
 
 import numpy as np
-import tensorflow as tf
 
 import jgrads
 from jgrads import raw_ops
 from tests.api.bad import bad
 from tests.api.call import call
 from tests.support.case import Case, Known, f32, integers, normal
+from tests.support.peers import tf
 
 X, Y, CUBE, IMAGE = normal(2, 3), normal(2, 3, seed=1), normal(2, 3, 4), normal(1, 4, 4, 2)
 Z, MASK, COUNTS = normal(2, 3, dtype=np.complex64), integers(0, 2, 2, 3) > 0, np.int32([2, 0, 1])
@@ -75,7 +75,12 @@ COMPOSED = [
     call("stack", values=[1, 2.5]),
     call("stack", values=[]),
     call("parallel_stack", values=[X, Y], _tf=tf.stack),  # its own has no gradient
-    call("parallel_stack", values=[X, Y], _tf=tf.function(tf.parallel_stack), _orders=1),
+    call(
+        "parallel_stack",
+        values=[X, Y],
+        _tf=lambda values: tf.function(tf.parallel_stack)(values),
+        _orders=1,
+    ),
     call("unstack", value=X, axis=1),
     call("unstack", value=MASK, num=2),
     call("split", value=CUBE, num_or_size_splits=2, axis=-1),

@@ -1,11 +1,11 @@
 """Calls of `jgrads.signal`."""
 
 import numpy as np
-import tensorflow as tf
 
 import jgrads
 from tests.api.call import call
 from tests.support.case import Bad, Known, f32, normal
+from tests.support.peers import tf
 
 AUDIO, X = normal(2, 17), normal(2, 5)
 

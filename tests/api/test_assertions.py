@@ -3,12 +3,12 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 from jax.experimental import checkify
 
 from jgrads import debugging
 from tests.api.assertions import OF_TYPES, OF_VALUES, X
 from tests.support.harness import quick_jit, raises_when_run
+from tests.support.peers import tf
 
 
 @pytest.mark.parametrize("name, good, bad", OF_VALUES + OF_TYPES)

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow as tf
 from jax.experimental import checkify
 
 from jgrads import image
@@ -12,6 +11,7 @@ from jgrads.testing import check_grads
 from tests.api.image import METHODS
 from tests.support.case import f32, integers, uniform
 from tests.support.harness import assert_close, quick_jit
+from tests.support.peers import tf
 
 X = uniform(0.2, 0.8, 2, 3, 4, 3)
 SEEDS = np.stack([np.arange(64, dtype=np.int32), np.full(64, 7, np.int32)], 1)

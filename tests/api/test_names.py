@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 import jgrads
 from tests.api.call import lookup
 from tests.api.records import COMPOSED, RENAMED, TESTED_IN
+from tests.support.peers import tf
 
 PAGES = {
     "nn": "nn-and-math.md",

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 import jgrads
 from jgrads._src.api.tensors.absent import ADVICE
 from tests.support.case import normal
+from tests.support.peers import tensorflow
 
 X, IDS = normal(4, 3, 2), np.int32([2, 0, 2, 1])
 CALLS = [

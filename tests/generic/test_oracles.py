@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.harness import Probe, assert_close, assert_orders, cast, is_inexact, quick_jit
+from tests.support.peers import HAS_TENSORFLOW
 from tests.support.records import CASES, FIRST_CASES, ids
 
 
@@ -24,7 +25,7 @@ def test_case(case):
     assert_orders(results, expected, "against naive")
     if forward:
         assert_close(forward, expected[2], "forward mode against naive")
-    if case.tf_orders:
+    if case.tf_orders and HAS_TENSORFLOW:
         theirs = probe.tensorflow(*probe.arguments)
         assert_orders(results, theirs, "against TensorFlow")
         wanted = [jax.dtypes.canonicalize_dtype(y.dtype) for y in theirs[0]]

@@ -1,9 +1,9 @@
 """Random shapes, dtypes, attributes and data for every op, held to `tests/support/laws.py`.
 
-Each round compiles one call of each op. A test's id and `--sample-seed` decide what it draws, so a
+Each round compiles one call of each op. A test's id and `--data-seed` decide what it draws, so a
 failure can be repeated. For a longer search, of about three minutes of CPU time a round:
 
-    JGRADS_PROPERTY_ROUNDS=10 make test-all ARGS="tests/generic/test_properties.py --sample-seed 1"
+    JGRADS_PROPERTY_ROUNDS=10 make test-all ARGS="tests/generic/test_properties.py --data-seed 1"
 """
 
 import os
@@ -38,7 +38,7 @@ def test_data_sets_share_a_program_and_rounds_do_not():
 @pytest.mark.parametrize("op", GENERATORS)
 @pytest.mark.parametrize("round", range(ROUNDS))
 def test_laws(op, round, request):
-    calls = draw_calls(op, (round, request.config.getoption("--sample-seed")))
+    calls = draw_calls(op, (round, request.config.getoption("--data-seed")))
     print(describe(calls[0]))
     trial = Trial(calls)
     for law in LAWS:

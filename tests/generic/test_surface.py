@@ -10,12 +10,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 from jgrads import raw_ops
 from jgrads._src.arguments.registry import exported
 from tests.support.harness import cast
+from tests.support.peers import tf
 from tests.support.records import (
     BAD,
     CASES,
@@ -70,6 +69,7 @@ def test_signature_is_tensorflows(case):
         for ops in (raw_ops, tf.raw_ops)
     )
     assert ours == theirs
+    op_def_registry = pytest.importorskip("tensorflow.python.framework.op_def_registry")
     definition, op = op_def_registry.get(case.op), exported()[case.op]
     outputs = tuple(output.name for output in definition.output_arg)
     assert op.outputs == (outputs if len(outputs) > 1 else ())
@@ -79,6 +79,7 @@ def test_signature_is_tensorflows(case):
 @pytest.mark.sample(0.5)
 @pytest.mark.parametrize("case", IN_TENSORFLOW, ids=ids(IN_TENSORFLOW))
 def test_takes_every_dtype_that_tensorflow_takes(case):
+    op_def_registry = pytest.importorskip("tensorflow.python.framework.op_def_registry")
     definition = op_def_registry.get(case.op)
     names = [a.name for a in definition.input_arg if a.type_attr == "T" and a.name in case.inputs]
     allowed = [t for a in definition.attr if a.name == "T" for t in a.allowed_values.list.type]

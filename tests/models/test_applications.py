@@ -4,13 +4,12 @@ import inspect
 import math
 
 import jax
-import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from flax import nnx
 
 from jgrads.flax import from_tensorflow
+from tests.support.peers import keras, tf
 
 BATCH, CLASSES = 8, 10
 # By module: the model, the side of its images, and what makes it smallest.

@@ -5,11 +5,9 @@ import sys
 from pathlib import Path
 
 import jax
-import keras
 import numpy as np
 import optax
 import pytest
-import tensorflow as tf
 from flax import nnx
 
 from benchmarks import stock_flax
@@ -19,6 +17,7 @@ from jgrads import raw_ops as ops
 from tests.support import keras_peer as peer
 from tests.support.case import normal
 from tests.support.harness import quick_jit
+from tests.support.peers import keras, tf
 
 # Halving gives 24×20, 12×10, 6×5, 3×3 and 2×2, so strides meet both odd and even sizes.
 IMAGES = (3, 48, 40, 3)

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from benchmarks import contestants
 from benchmarks.__main__ import main as benchmark
@@ -13,6 +12,7 @@ from examples.layers import EPSILON, Jgrads
 from examples.mobilenet import MOBILENET_V2
 from tests.support.case import normal
 from tests.support.harness import assert_close, cast
+from tests.support.peers import tf
 
 
 class DoubleTensorFlow(TensorFlow):

@@ -3,13 +3,13 @@
 import dataclasses
 
 import jax.numpy as jnp
-import keras
 import numpy as np
 
 from jgrads import raw_ops
 from jgrads._src.flax import activations
 from tests.support.case import Case, Known, f32
 from tests.support.draws import FLOAT
+from tests.support.peers import keras
 from tests.support.points import LINE
 from tests.support.pointwise import pointwise
 

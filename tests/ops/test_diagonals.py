@@ -5,7 +5,6 @@ import itertools
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import jgrads
 from jgrads import raw_ops
@@ -13,6 +12,7 @@ from jgrads.testing import check_grads
 from tests.ops.diagonals import ALIGNMENTS
 from tests.support.case import f32, normal
 from tests.support.harness import assert_close, quick_jit
+from tests.support.peers import tf
 
 
 def round_trip(linalg, x, padding, k, align):

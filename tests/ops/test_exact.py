@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow as tf
 from jax.experimental import checkify
 from numpy.testing import assert_array_equal
 
 from jgrads import raw_ops as ops
 from tests.support.case import f32, normal
+from tests.support.peers import tf
 
 
 def truncated(x, y):

@@ -3,10 +3,10 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from jgrads import raw_ops as ops
 from tests.support.case import normal
+from tests.support.peers import tf
 
 X, RATIO = normal(1, 25, 25, 1), [1, 1.44, 1.44, 1]
 

@@ -6,7 +6,6 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from jgrads import raw_ops as ops
 from jgrads._src.kernels import segments
@@ -18,6 +17,7 @@ from tests.ops.resize import KERNELS
 from tests.ops.warp import BOXES, OWNERS, TRANSFORMS, X
 from tests.support.case import f32, integers, normal, uniform
 from tests.support.harness import assert_close
+from tests.support.peers import tf
 
 GRIDS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
 RESIZES = {

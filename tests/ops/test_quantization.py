@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow as tf
 from jax.experimental import checkify
 
 from jgrads import raw_ops
 from tests.ops.quantization import ARGS, PER_CHANNEL, V2, V3, V4, VARS
 from tests.support.case import f32, uniform
 from tests.support.harness import jax_vjp, tf_vjp
+from tests.support.peers import tf
 
 # Where the range is symmetric, the zero point is itself a tie.
 RANGES = f32([(-r, r) for r in uniform(0.1, 9, 10)] + [*uniform(0.01, 9, 20, 2) * [-1, 1], (1, 3)])

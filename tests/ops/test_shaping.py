@@ -154,7 +154,7 @@ def test_ranges_select_what_pythons_do(step):
 @pytest.mark.parametrize("op", GENERATORS)
 def test_against_finite_differences(op, request):
     """Of the output's cube, since the second derivative of a linear op alone is zero."""
-    seed = request.config.getoption("--sample-seed")
+    seed = request.config.getoption("--data-seed")
     calls = (GENERATORS[op](op, Draw((op, seed, i))) for i in itertools.count())
     call = next(
         c for c in calls if any(is_inexact(x) and x.size for x in jax.tree.leaves(c.inputs))

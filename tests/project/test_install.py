@@ -9,7 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
+
+from tests.support.peers import tf
 
 ROOT = Path(__file__).parents[2]
 

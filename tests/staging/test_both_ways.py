@@ -11,8 +11,7 @@ from jgrads.flax import from_tensorflow
 from tests.api.control import PROGRAMS, X
 from tests.support.case import normal
 from tests.support.harness import assert_close, is_inexact, quick_jit
-
-tensorflow = pytest.importorskip("tensorflow")
+from tests.support.peers import tensorflow
 
 
 def loop_that_shrinks(tf, x):

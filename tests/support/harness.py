@@ -10,11 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import jgrads
 from jgrads import raw_ops
 from tests.support.case import normal
+from tests.support.peers import tf
 from tests.support.records import NAIVE
 
 ORDERS = ("value", "gradient", "second derivative")
@@ -50,7 +50,7 @@ _with_an_effect = jax.jit(lambda x: jax.debug.callback(id, x) or x)
 
 
 def is_inexact(x):
-    dtype = x.dtype.as_numpy_dtype if isinstance(x.dtype, tf.DType) else x.dtype
+    dtype = getattr(x.dtype, "as_numpy_dtype", x.dtype)
     return jnp.issubdtype(dtype, jnp.inexact)
 
 

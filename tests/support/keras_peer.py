@@ -3,13 +3,12 @@
 import contextlib
 
 import jax
-import keras
 import numpy as np
-import tensorflow as tf
 from flax import nnx
 
 from jgrads.flax import load_keras_weights
 from tests.support.harness import quick_jit
+from tests.support.peers import keras, tf
 
 DOUBLE = {"param_dtype": np.float64}
 

@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import tensorflow as tf
 
 from tests.support.case import normal
 from tests.support.draws import is_half
@@ -16,6 +15,7 @@ from tests.support.harness import (
     is_inexact,
     quick_jit,
 )
+from tests.support.peers import HAS_TENSORFLOW, tf
 
 # Some of TensorFlow's float64 kernels and gradients hold a constant in float32.
 TENSORFLOW_TOLERANCE = 1e-6
@@ -89,7 +89,7 @@ def agrees_with_tensorflow(trial):
     """In float32 where it has no float64 kernel, and for half precision, which it sums in."""
     call, leaves = trial.call, trial.data_sets[0][0]
     assert call.naive or call.tf_orders, "the call has no oracle"
-    if not call.tf_orders:
+    if not call.tf_orders or (call.naive and not HAS_TENSORFLOW):
         return
     single = any(is_half(x.dtype) for x in leaves)
     # Under XLA, each run compiles anew.

@@ -2,21 +2,21 @@
 
 import jax.numpy as jnp
 import numpy as np
-import tensorflow as tf
 
 from tests.support.case import f32, normal
 from tests.support.draws import INEXACT, is_complex
+from tests.support.peers import tf
 
 C64 = np.complex64
 SINGULAR = f32([[1, 2], [2, 4]])
 
 
 def conj(x):
-    return tf.math.conj(x) if tf.is_tensor(x) else x.conj()
+    return tf.math.conj(x) if hasattr(x, "numpy") else x.conj()
 
 
 def adjoint(a):
-    return tf.linalg.adjoint(a) if tf.is_tensor(a) else a.swapaxes(-1, -2).conj()
+    return tf.linalg.adjoint(a) if hasattr(a, "numpy") else a.swapaxes(-1, -2).conj()
 
 
 def eye_like(a):

@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import tensorflow
 
 import jgrads
 from tests.support.harness import assert_close, is_inexact, quick_jit
+from tests.support.peers import tensorflow
 
 
 def _scalar(tf, results):

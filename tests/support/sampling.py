@@ -1,29 +1,65 @@
 """Chooses the tests of a quick run. `--all` runs every one.
 
-`@pytest.mark.sample(0.25)` keeps that share of a test's parameters, and `sample(0)` keeps none.
-The choice depends only on the test's id and on `--sample-seed`, so a failure can be repeated.
+`@pytest.mark.sample(0.25)` keeps that share of a test's cases, and at least one. The choice depends
+only on the test's id and on a seed, which follows the commit, so each commit tries other cases. A
+run ends by printing its seed, and `--sample-seed` repeats it.
 """
 
 import hashlib
+import subprocess
+from collections import defaultdict
+
+import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run every test, not a sample")
-    parser.addoption("--sample-seed", type=int, default=0, help="draw another sample")
+    parser.addoption("--sample-seed", type=int, help="draw this sample, not the commit's")
+    parser.addoption("--data-seed", type=int, default=0, help="give property tests other data")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sample(share): a quick run keeps this share of the cases")
+    config.addinivalue_line("markers", "lengthy: even one case is too long for a quick run")
+    if config.option.sample_seed is None:
+        config.option.sample_seed = _seed_of_commit(config)
+
+
+def _seed_of_commit(config):
+    if hasattr(config, "workerinput"):
+        return config.workerinput["sample_seed"]
+    command = "git rev-parse HEAD"
+    done = subprocess.run(command, shell=True, cwd=config.rootpath, capture_output=True, text=True)
+    return int(done.stdout[:6], 16) if done.returncode == 0 else 0
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """All workers of a parallel run must collect the same tests."""
+    node.workerinput["sample_seed"] = node.config.option.sample_seed
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.write_line(f"To repeat this run: --sample-seed {config.option.sample_seed}")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--all"):
         return
-    seed = config.getoption("--sample-seed")
-    kept, dropped = [], []
+    cases = defaultdict(list)
     for item in items:
-        mark = item.get_closest_marker("sample")
-        draw = hashlib.sha256(f"{seed} {item.nodeid}".encode()).digest()[0] / 256
-        (kept if mark is None or draw < mark.args[0] else dropped).append(item)
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = kept
+        if not item.get_closest_marker("lengthy"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    kept = {item for group in cases.values() for item in _chosen(group, config.option.sample_seed)}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
+
+
+def _chosen(cases, seed):
+    def draw(item):
+        return int(hashlib.sha256(f"{seed} {item.nodeid}".encode()).hexdigest()[:8], 16) / 2**32
+
+    def share(item):
+        return mark.args[0] if (mark := item.get_closest_marker("sample")) else 1
+
+    return [item for item in cases if draw(item) < share(item)] or [min(cases, key=draw)]

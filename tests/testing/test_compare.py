@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import tensorflow as tf
 from flax import nnx
 
 from jgrads.testing import compare
 from tests.support.case import f32, normal
+from tests.support.peers import tf
 
 X = normal(2, 3)
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
-import tensorflow as tf
 from tensorflow.python.eager import context, execute
 
 from tests.api.raw.support import Static, call, i64
 from tests.support.case import f32, integers, normal, ties, uniform
+from tests.support.peers import tf
 
 raw = tf.raw_ops
 eager = partial(call, eager=True)

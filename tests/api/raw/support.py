@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 from jgrads._src.importer import calls
 from jgrads._src.importer.model import Node
+from tests.support.peers import tf
 
 
 class Static:

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from jgrads._src.api.raw.updates import UPDATES
 from jgrads._src.importer import calls
@@ -12,6 +11,7 @@ from tests.api.raw.cases import CASES, IMAGES, X, i32
 from tests.api.raw.support import call, definition
 from tests.support.case import f32, normal, uniform
 from tests.support.harness import assert_close, is_inexact, quick_jit
+from tests.support.peers import tf
 from tests.support.records import ids
 
 EAGER = [case for case in CASES if case.eager]

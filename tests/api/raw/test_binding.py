@@ -4,7 +4,6 @@ import inspect
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from jgrads._src.api.raw.updates import UPDATES
 from jgrads._src.arguments.registry import OPS
@@ -13,6 +12,7 @@ from jgrads._src.importer.model import Node
 from jgrads._src.importer.support import is_supported
 from tests.api.raw.support import definition
 from tests.api.raw.unsupported import UNSUPPORTED, with_gradients
+from tests.support.peers import tf
 
 FUNCTIONS = {
     op: function for op in sorted(OPS) if (function := calls.function_of(op)) and definition(op)

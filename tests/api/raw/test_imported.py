@@ -3,13 +3,13 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from jgrads._src.importer import calls
 from jgrads.flax import from_tensorflow
 from tests.api.raw import cases
 from tests.support import records
 from tests.support.harness import Probe, assert_close, quick_jit, tf_vjp
+from tests.support.peers import tf
 
 
 def is_traceable(case):

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import tensorflow as tf
 from scipy import stats
 
 from jgrads._src.arguments.registry import OPS, exported
@@ -12,6 +11,7 @@ from tests.api.raw.cases import CASES as EXACT
 from tests.api.raw.support import Static, call, i64
 from tests.support.case import f32
 from tests.support.harness import assert_close, quick_jit
+from tests.support.peers import tf
 from tests.support.records import ids
 
 N = 2000

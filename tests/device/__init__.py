@@ -1,0 +1,1 @@
+"""Holds an accelerator's results to the CPU's."""

@@ -1,0 +1,1 @@
+"""Ops in composition, compiled as users compile them."""
