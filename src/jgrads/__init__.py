@@ -153,6 +153,7 @@ from jgrads._src.api.tensors.sorting import searchsorted as searchsorted
 from jgrads._src.api.tensors.sorting import sort as sort
 from jgrads._src.arguments.checks import traced_checks as traced_checks
 from jgrads._src.arguments.cpu_kernels import cpu_kernels as cpu_kernels
+from jgrads._src.arguments.public import claim as _claim
 from jgrads._src.autodiff.forward_mode import jacfwd as jacfwd
 from jgrads._src.autodiff.forward_mode import jvp as jvp
 from jgrads.math import abs as abs
@@ -215,4 +216,5 @@ if not _typing.TYPE_CHECKING:  # a checker would take any name for valid
 
 # `from jgrads import *` leaves Python's own `abs`, `range` and the like in place.
 __all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_builtins, name)]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+_claim(__name__)

@@ -21,5 +21,7 @@ from jgrads._src.api.control.assertions import assert_shapes as assert_shapes
 from jgrads._src.api.control.assertions import assert_type as assert_type
 from jgrads._src.api.tensors.guards import assert_all_finite as assert_all_finite
 from jgrads._src.api.tensors.guards import check_numerics as check_numerics
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

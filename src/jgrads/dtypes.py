@@ -19,5 +19,7 @@ from jgrads._src.api.tensors.dtypes import uint8 as uint8
 from jgrads._src.api.tensors.dtypes import uint16 as uint16
 from jgrads._src.api.tensors.dtypes import uint32 as uint32
 from jgrads._src.api.tensors.dtypes import uint64 as uint64
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

@@ -1,5 +1,6 @@
 """Keras and TensorFlow models as NNX modules, NNX layers like Keras 3's, and a weight loader."""
 
+from jgrads._src.arguments.public import claim as _claim
 from jgrads._src.flax.activations import activation
 from jgrads._src.flax.attention import AdditiveAttention, Attention, MultiHeadAttention
 from jgrads._src.flax.augmentation import (
@@ -112,3 +113,4 @@ __all__ = [
     "to_keras",
     "unfreeze",
 ]
+_claim(__name__)

@@ -71,5 +71,7 @@ from jgrads._src.api.image.suppression import (
 from jgrads._src.api.image.suppression import (
     non_max_suppression_with_scores as non_max_suppression_with_scores,
 )
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

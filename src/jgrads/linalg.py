@@ -46,5 +46,7 @@ from jgrads._src.api.linalg.systems import slogdet as slogdet
 from jgrads._src.api.linalg.systems import solve as solve
 from jgrads._src.api.linalg.systems import triangular_solve as triangular_solve
 from jgrads._src.api.math.l2_normalize import l2_normalize as l2_normalize
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

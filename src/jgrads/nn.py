@@ -79,6 +79,7 @@ from jgrads._src.api.nn.pooling import (
     max_pool_with_argmax,
     pool,
 )
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [
     "approx_max_k",
@@ -158,3 +159,4 @@ __all__ = [
     "with_space_to_batch",
     "zero_fraction",
 ]
+_claim(__name__)

@@ -11,5 +11,7 @@ from jgrads._src.api.quantization import (
 )
 from jgrads._src.api.quantization import quantize_and_dequantize as quantize_and_dequantize
 from jgrads._src.api.quantization import quantize_and_dequantize_v2 as quantize_and_dequantize_v2
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

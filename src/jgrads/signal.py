@@ -38,5 +38,7 @@ from jgrads._src.api.signal.windows import (
 )
 from jgrads._src.api.signal.windows import kaiser_window as kaiser_window
 from jgrads._src.api.signal.windows import vorbis_window as vorbis_window
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+_claim(__name__)

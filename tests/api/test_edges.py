@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.experimental import checkify
 
-from jgrads import math, nn
+from jgrads import math, nn, traced_checks
 from tests.support.case import f32, normal
 from tests.support.harness import assert_close, quick_jit
 
@@ -194,7 +194,8 @@ def test_a_bad_traced_id_touches_no_other_row():
         rows, pullback = jax.vjp(lambda t: nn.embedding_lookup(t, ids), table)
         return rows, *pullback(jnp.ones_like(rows)), math.confusion_matrix(ids * 0, ids, 2)
 
-    rows, gradient, matrix = quick_jit(lookup)(table, ids)
+    with traced_checks(False):
+        rows, gradient, matrix = quick_jit(lookup)(table, ids)
     np.testing.assert_array_equal(rows, [[3, 4], [nan, nan], [nan, nan]])
     np.testing.assert_array_equal(gradient, [[0, 0], [1, 1]])
     np.testing.assert_array_equal(matrix, [[0, 1], [0, 0]])

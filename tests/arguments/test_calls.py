@@ -12,7 +12,7 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_array_equal
 
 import jgrads
-from jgrads import math, nn
+from jgrads import math, nn, traced_checks
 from jgrads import raw_ops as ops
 from tests.support.case import normal
 from tests.support.harness import assert_close
@@ -71,6 +71,7 @@ def sparse_loss(x, labels):
 
 
 @pytest.mark.parametrize("bad", [-1, 3])
+@traced_checks(False)
 def test_a_traced_bad_label_spoils_only_its_own_row(bad):
     x, labels = normal(3, 3), np.int32([0, bad, 2])
     good = np.array([True, False, True])

@@ -13,6 +13,7 @@ from flax import nnx
 from scipy import stats
 
 from jgrads import flax as layers
+from jgrads import traced_checks
 from jgrads._src.flax import activations, initializers
 from tests.support import keras_peer as peer
 from tests.support.case import normal
@@ -253,6 +254,7 @@ def test_embedding_bag_matches_tensorflow(combiner, weighted, form):
     assert_close(run(table, w, IDS), [tf.convert_to_tensor(v).numpy() for v in (y, *grads)])
 
 
+@traced_checks(False)
 def test_a_traced_id_out_of_range_spoils_only_its_own_bag():
     layer = layers.EmbeddingBag(6, 1, "ones", rngs=nnx.Rngs(0))
     ids = np.array([[[1, 6], [1, 2], [-1, 2]]])

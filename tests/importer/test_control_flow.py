@@ -18,6 +18,7 @@ from tests.importer.support import (
     primitives,
     with_gradient,
 )
+from tests.support.harness import raises_when_run
 
 X = normal(5, 3)
 
@@ -179,7 +180,8 @@ def test_a_window_at_a_traced_start(start):
     function = tf.function(lambda x, i: (x[i : i + 2, 1], x[None, ..., i : 2 + i]))
     model = assert_same(function, X, np.int32(start))
     for outside in (4, -2):
-        assert np.isnan(jax.jit(model)(X, np.int32(outside))[0]).all()
+        with raises_when_run("`begin` must leave room for 2"):
+            jax.block_until_ready(jax.jit(model)(X, np.int32(outside)))
     assert_near(model(X, np.int32(4))[0], X[4:, 1])
 
 
@@ -336,7 +338,8 @@ def test_an_index_outside_a_list():
     )
     with pytest.raises(ValueError, match="index 5 is outside a list of 5"):
         model(X, np.int32(5))
-    assert np.isnan(jax.jit(lambda x, i: model(x, i))(X, np.int32(5))).all()
+    with raises_when_run("`index` must lie inside the list, got 5"):
+        jax.jit(lambda x, i: model(x, i))(X, np.int32(5)).block_until_ready()
 
 
 def test_an_assertion():
@@ -348,5 +351,7 @@ def test_an_assertion():
 
     model = from_tensorflow(checked)
     assert_near(jax.jit(lambda x: model(x))(abs(X)), abs(X))
+    with raises_when_run(r"Assert.*needs \{light\}"):
+        jax.jit(lambda x: model(x))(X).block_until_ready()
     with pytest.raises(ValueError, match=r"Assert.*needs \{light\}"):
         model(X)

@@ -20,7 +20,7 @@ from tests.importer.support import (
     v1_graph,
     with_gradient,
 )
-from tests.support.harness import quick_jit
+from tests.support.harness import quick_jit, raises_when_run
 
 X = normal(5, 3)
 
@@ -214,3 +214,16 @@ def test_a_long_chain(tmp_path):
     (tmp_path / "chain.pb").write_bytes(graph.SerializeToString())
     model = from_tensorflow(tmp_path / "chain.pb", inputs="0", outputs="49999")
     assert jax.jit(lambda x: model(x))(2.0)["49999"] == 2
+
+
+def test_a_check_on_the_side_of_a_switch_that_is_not_taken_is_quiet(tmp_path):
+    def build():
+        x, i = v1.placeholder(tf.float32, [3], "x"), v1.placeholder(tf.int32, [], "i")
+        y = tf.cond(tf.less(i, 5), lambda: tf.gather(x, i), lambda: tf.constant(-1.0))
+        tf.identity(y, "y")
+
+    model = from_tensorflow(frozen(tmp_path, build), inputs=["x", "i"], outputs=["y"])
+    run = jax.jit(lambda i: model(np.float32([1, 2, 3]), i)["y"])
+    assert [run(1), run(7)] == [2, -1]
+    with raises_when_run(r"`indices` must lie in \[0, 3\), got 4"):
+        run(4).block_until_ready()

@@ -74,6 +74,7 @@ def test_a_random_network(seed):
 # A quick run always takes the pairs in which jax 0.10.2 is known to round a value in two ways.
 ALWAYS = [
     ("batch norm", "max pool"),
+    ("centring", "max pool"),
     ("centring", "maximum of channels"),
     ("centring", "nth element"),
     ("centring", "segment maximum"),

@@ -1,5 +1,7 @@
 """The guards raise when they should: in the value, in the gradient, and under `checkify`."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +12,7 @@ import jgrads
 from jgrads import debugging, raw_ops
 from jgrads.testing import check_grads
 from tests.support.case import f32, normal
+from tests.support.harness import raises_when_run
 
 CHECKS = [raw_ops.CheckNumerics, raw_ops.CheckNumericsV2, debugging.check_numerics]
 
@@ -38,7 +41,8 @@ def test_check_numerics_raises_eagerly_and_reports_under_checkify(check, x, need
     assert words in checked(f32([1, x]))[0].get()
     error, result = checked(f32([1, 4]))
     assert error.get() is None and result.tolist() == [0.5, 0.25]
-    assert not np.isfinite(jax.jit(gradient)(f32([1, x]))[1])
+    with raises_when_run(re.escape(words)):
+        jax.jit(gradient)(f32([1, x])).block_until_ready()
 
 
 def test_a_gradient_is_unchecked_if_the_call_was():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jgrads import raw_ops as ops
+from jgrads import traced_checks
 from jgrads._src.kernels import segments
 from jgrads._src.kernels.image import resize as kernels
 from jgrads._src.ops.resize import resample, scale_and_translate
@@ -112,6 +113,7 @@ def test_a_flat_image_stays_flat():
 
 @pytest.mark.sample(0.25)
 @pytest.mark.parametrize("method", ["bilinear", "nearest"])
+@traced_checks(False)
 def test_a_bad_box_or_image_spoils_only_its_own_crop(method):
     @jax.jit
     def run(image, boxes, owners, g):
@@ -138,6 +140,7 @@ def test_a_bad_transform_spoils_only_its_own_image_and_a_fill_may_be_infinite():
 
 
 @pytest.mark.sample(0.25)
+@traced_checks(False)
 def test_a_traced_scale_that_is_not_positive_gives_nan():
     run = jax.jit(lambda scale: ops.ScaleAndTranslate(X, [2, 2], scale, [0, 0], "box"))
     assert np.isnan(run(f32([1, -1]))).all()

@@ -9,7 +9,7 @@ import pytest
 import scipy.linalg
 from jax.experimental import checkify
 
-from jgrads import linalg, raw_ops
+from jgrads import linalg, raw_ops, traced_checks
 from jgrads._src.kernels.linalg import roots, schur
 from tests.ops.determinants import MatrixDeterminant
 from tests.support.case import f32, normal
@@ -178,6 +178,7 @@ MASKED = {
 
 @pytest.mark.sample(0.05)
 @pytest.mark.parametrize("name", MASKED)
+@traced_checks(False)
 def test_a_matrix_that_fails_spoils_only_its_own_gradient_and_none_if_masked(name):
     @quick_jit
     def gradient(a, weights):

@@ -16,6 +16,7 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jgrads import raw_ops as ops
+from jgrads import traced_checks
 from jgrads._src.kernels import segment_product, segments
 from tests.support.case import f32, integers, normal
 from tests.support.harness import assert_close
@@ -94,9 +95,11 @@ def test_traced_bad_ids_are_reported_and_touch_no_other_row(call, bad, message, 
     checked = jax.jit(checkify.checkify(call))
     assert checked(np.int32([0, 1, 2]))[0].get() is None
     assert message in checked(np.int32(bad))[0].get()
-    assert_array_equal(jax.jit(call)(np.int32(bad)), unchecked)
+    with traced_checks(False):
+        assert_array_equal(jax.jit(call)(np.int32(bad)), unchecked)
 
 
+@traced_checks(False)
 def test_a_bad_index_sends_its_gradient_nowhere():
     loss = jax.grad(lambda x, indices: ops.SparseSegmentSum(x, indices, [0, 1, 2]).sum())
     assert_array_equal(jax.jit(loss)(X, np.int32([3, 1, -1])), [0, 1, 0])

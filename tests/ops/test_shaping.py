@@ -9,7 +9,7 @@ import pytest
 from jax.experimental import checkify
 
 import jgrads
-from jgrads import raw_ops
+from jgrads import raw_ops, traced_checks
 from jgrads.testing import check_grads
 from tests.ops import blocks, joining, padding, patches, reordering, shaping, slicing
 from tests.ops.slicing import encode
@@ -53,16 +53,19 @@ def test_a_loop_reads_rows_by_its_counter_from_either_end():
     ("function", "i"), [(row, np.int8(-4)), (row, np.uint32(2**32 - 1)), (two_rows, np.int32(2))]
 )
 def test_a_traced_start_out_of_range_reads_nan_and_is_reported(function, i):
-    y, gradient = value_and_gradient(function, i)
+    with traced_checks(False):
+        y, gradient = value_and_gradient(function, i)
     assert np.isnan(y).all() and not gradient.any()
     error, _ = quick_jit(checkify.checkify(function))(X, i)
     assert "`begin` must lie in" in error.get() and f"got {i}" in error.get()
 
 
+@traced_checks(False)
 def test_a_traced_start_out_of_range_writes_nothing():
     assert_close(value_and_gradient(with_row, 3), (X, np.ones_like(X)))
 
 
+@traced_checks(False)
 def test_a_bad_length_spoils_only_its_own_sequence():
     def reverse(x, lengths):
         return raw_ops.ReverseSequence(x, lengths, 1)

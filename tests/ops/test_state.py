@@ -13,6 +13,7 @@ from jax.experimental import checkify
 from numpy.testing import assert_array_equal
 
 from jgrads import raw_ops as ops
+from jgrads import traced_checks
 from tests.support.case import f32
 
 CAPACITY = 5
@@ -160,6 +161,7 @@ def scalars(capacity=2):
     return ops.Queue([np.float32], [()], capacity)
 
 
+@traced_checks(False)
 def test_an_unchecked_failure_reads_nan_and_never_a_stale_element():
     @jax.jit
     def run(x):

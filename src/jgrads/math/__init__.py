@@ -137,6 +137,7 @@ from jgrads._src.api.math.reductions import (
 from jgrads._src.api.math.softmax import log_softmax, reduce_logsumexp, softmax
 from jgrads._src.api.math.special import erfcinv, lbeta, log_sigmoid
 from jgrads._src.api.math.spread import reduce_std, reduce_variance
+from jgrads._src.arguments.public import claim as _claim
 from jgrads.math import special
 
 __all__ = [
@@ -272,3 +273,4 @@ __all__ = [
     "zero_fraction",
     "zeta",
 ]
+_claim(__name__)

@@ -19,6 +19,7 @@ from jgrads._src.api.math.aliases import (
     fresnel_sin,
     spence,
 )
+from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [
     "bessel_i0",
@@ -39,3 +40,4 @@ __all__ = [
     "fresnel_sin",
     "spence",
 ]
+_claim(__name__)

@@ -1,5 +1,6 @@
 """Hypothesis strategies for the inputs on which gradients go wrong. Needs `jgrads[strategies]`."""
 
+from jgrads._src.arguments.public import claim as _claim
 from jgrads._src.testing.strategies import (
     Segments,
     arrays,
@@ -19,3 +20,4 @@ __all__ = [
     "shapes",
     "windows",
 ]
+_claim(__name__)

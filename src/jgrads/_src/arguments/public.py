@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import types
 from collections.abc import Callable, Iterator, ValuesView
 from contextlib import nullcontext
@@ -78,3 +79,14 @@ def alias(path: str, function: F) -> F:
     copy.__qualname__, copy.__module__ = name, f"jgrads.{module}".rstrip(".")
     copy.__doc__ = f"{inspect.getdoc(function)}\n\nThis is another name for `{function.__name__}`."
     return cast(F, public(copy))
+
+
+def claim(module: str) -> None:
+    """Makes the functions that a public module exports call that module their own.
+
+    A pickle names a function by its module, so this leaves their private files free to move.
+    """
+    for name, member in vars(sys.modules[module]).items():
+        is_private = inspect.isfunction(member) and member.__module__.startswith("jgrads._src")
+        if is_private and member.__qualname__ == name:
+            member.__module__ = module

@@ -54,8 +54,9 @@ class _CheckPrimitive(Primitive):
 check_p, after_p = _CheckPrimitive("jgrads_check"), Primitive("jgrads_after")
 check_p.multiple_results = True
 
-_waiting: ContextVar[tuple[Any, list[Callable[[bool], jax.Array]]] | None]
-_waiting = ContextVar("waiting", default=None)
+_Added = list[tuple[jax.Array, Callable[[bool], jax.Array]]]
+"""The token of each check of an op, and a function that adds that check again."""
+_waiting: ContextVar[tuple[Any, _Added] | None] = ContextVar("waiting", default=None)
 """The trace in which the innermost op was called, and its checks, which wait for its results."""
 _is_first_bind: ContextVar[bool] = ContextVar("is_first_bind", default=False)
 
@@ -71,21 +72,21 @@ def add(ok: jax.Array, values: jax.Array, message: str, everywhere: bool, now: b
     if now or waiting is None or waiting[0] != get_opaque_trace_state():
         bind(True)
     else:
-        waiting[1].append(bind)
+        waiting[1].append((bind(False), bind))
 
 
 def guarded(function: Callable[..., R]) -> Callable[..., R]:
     """`function`, whose results depend on the checks that it adds."""
 
     def run(*args: Any, **kwargs: Any) -> R:
-        checks: list[Callable[[bool], jax.Array]] = []
+        checks: _Added = []
         with holding(_waiting, (get_opaque_trace_state(), checks)):
             results = function(*args, **kwargs)
         if not checks:
             return results
         leaves, structure = jax.tree.flatten(results)
         is_traced = [isinstance(y, jax.core.Tracer) for y in leaves]
-        tokens = [bind(not any(is_traced)) for bind in checks]
+        tokens = [token if any(is_traced) else bind(True) for token, bind in checks]
         pairs = zip(leaves, is_traced, strict=True)
         return jax.tree.unflatten(
             structure, [after_p.bind(y, *tokens) if it else y for y, it in pairs]

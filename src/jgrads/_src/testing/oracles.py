@@ -165,7 +165,9 @@ class _Point:
     def open_to_retrial(self, other: "_Point") -> list[np.ndarray]:
         """The entries in which a fault at `other` speaks against the gradient at this point.
 
-        They are the same at both, or differ here from the second opinion, or had no cotangent here.
+        An entry counts if it has the same value at both points, so the fault may be in it here too.
+        It also counts if the second oracle disagrees with it here, or if a cotangent of 0 may have
+        hidden its fault here.
         """
         silenced = any((g == 0).any() for g in self._wide[1])
         masks = []
