@@ -8,6 +8,7 @@ from jax.experimental import checkify
 from numpy.testing import assert_array_equal
 
 from jgrads import raw_ops as ops
+from jgrads import traced_checks
 from tests.support.case import f32, normal
 from tests.support.peers import tf
 
@@ -38,6 +39,7 @@ INTEGER_OPS = {
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint64])
+@traced_checks(False)  # each op gets all pairs, also those outside its domain
 def test_integers_are_pythons_with_wraparound(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     numbers = [n for n in (low, -7, -2, -1, 0, 1, 2, 3, 7, 64, 101, high) if n >= low]
