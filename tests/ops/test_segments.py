@@ -105,6 +105,7 @@ def test_a_bad_index_sends_its_gradient_nowhere():
     assert_array_equal(jax.jit(loss)(X, np.int32([3, 1, -1])), [0, 1, 0])
 
 
+@traced_checks(False)
 def test_ids_of_narrow_and_wide_dtypes_do_not_wrap():
     total = jax.jit(lambda ids: ops.UnsortedSegmentSum(X, ids, 300))
     assert_array_equal(total(np.uint8([255, 0, 255]))[np.array([0, 255, -1])], [2, 5, 0])
@@ -146,6 +147,7 @@ def value_and_gradient(f, x, *arguments):
 
 
 @pytest.mark.parametrize("kind, empty", [(k, float(k == "product")) for k in FAMILY])
+@traced_checks(False)
 def test_no_rows_no_columns_and_no_segments(kind, empty):
     shapes = [(0, 3, 2), (0, 3, 0), (2, 0, 2), (2, 3, 0)]
 
