@@ -103,6 +103,9 @@ class Value:
     __lt__, __le__, __gt__, __ge__ = (_comparison(sign) for sign in ("<", "<=", ">", ">="))
     equals, differs = _comparison("=="), _comparison("!=")
 
+    def __invert__(self) -> Value:
+        return Value(builder().not_(self.llvm))
+
     def _shaped(self, element: Element) -> Llvm:
         own, scalar = self.llvm.type, type_of(element)
         return ir.VectorType(scalar, own.count) if isinstance(own, ir.VectorType) else scalar

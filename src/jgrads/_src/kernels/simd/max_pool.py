@@ -14,14 +14,23 @@ from jgrads._src.arguments.window import Shape, Window
 from jgrads._src.kernels.simd import blocks, classes
 from jgrads._src.kernels.simd.blocks import Ahead, Pairs
 from jgrads._src.kernels.simd.handler import Job
-from jgrads._src.kernels.simd.language import Pointer, Value, Var, lanes, loop, select, splat
+from jgrads._src.kernels.simd.language import (
+    Pointer,
+    Value,
+    Var,
+    constant,
+    lanes,
+    loop,
+    select,
+    splat,
+)
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
 from jgrads._src.kernels.simd.vectors import along
 
 Array = jax.Array
 T = TypeVar("T", int, Value)
 
-_HEIGHT = 4
+_HEIGHT = 6
 
 
 class _Sizes(NamedTuple, Generic[T]):
@@ -32,17 +41,20 @@ class _Sizes(NamedTuple, Generic[T]):
 
 
 def _tiles(
-    job: Job, p: _Sizes[Value], records: Pointer, x: Pointer, y: Pointer
+    job: Job, p: _Sizes[Value], records: Pointer, y: Pointer, *xs: Pointer
 ) -> Iterator[tuple[Pairs, list[Value], list[Value], Value]]:
     """Loops over a few pixels' vectors. Gives the taps, the sources, the targets and the count."""
     for task in job.tasks():
         for block in blocks.blocks(records, p.classes, job.scratch, task, p.shares, unit=_HEIGHT):
             steps = block.pixels.size * p.channels // (_HEIGHT * lanes())
-            ahead = Ahead(block, x, y, [p.channels] * 2, steps)
+            # The target needs fetching only once.
+            wanted = [p.channels, p.channels], [p.channels, constant(0)]
+            aheads = [Ahead(block, x, y, n, steps) for x, n in zip(xs, wanted, strict=False)]
             for first in loop(0, block.pixels.size, _HEIGHT):
                 pixels = block.pixels.tile(first, _HEIGHT)
                 for column, count in along(p.channels):
-                    ahead.step()
+                    for ahead in aheads:
+                        ahead.step()
                     sources, targets = ([v[side] + column for v in pixels] for side in (0, 1))
                     yield block.taps, sources, targets, count
 
@@ -50,16 +62,16 @@ def _tiles(
 def _max_pool(
     job: Job, p: _Sizes[Value], records: Pointer, x: Pointer, y: Pointer, *, gives_taps: bool
 ) -> None:
-    for taps, sources, targets, count in _tiles(job, p, records, x, y):
+    for taps, sources, targets, count in _tiles(job, p, records, y, x):
         bests = [Var(x.load(source + taps.at(0)[0], count)) for source in sources]
         winners = [Var(splat(taps.at(0)[1].to("float"))) for _ in sources]
         for tap in loop(1, taps.size):
             distance, number = taps.at(tap)[0], taps.at(tap)[1].to("float")
             for source, best, winner in zip(sources, bests, winners, strict=True):
                 value = x.load(source + distance, count)
-                stays = (best.value >= value) | best.value.differs(best.value)
-                best.value = select(stays, best.value, value)
-                winner.value = select(stays, winner.value, number)
+                wins = best.value.equals(best.value) & ~(best.value >= value)
+                best.value = select(wins, value, best.value)
+                winner.value = select(wins, number, winner.value)
         for target, result in zip(targets, winners if gives_taps else bests, strict=True):
             y.store(target, result.value, count)
 
@@ -67,7 +79,7 @@ def _max_pool(
 def _max_pool_gradient(
     job: Job, p: _Sizes[Value], records: Pointer, g: Pointer, winners: Pointer, dx: Pointer
 ) -> None:
-    for taps, sources, targets, count in _tiles(job, p, records, g, dx):
+    for taps, sources, targets, count in _tiles(job, p, records, dx, g, winners):
         sums = [Var(splat(0.0)) for _ in sources]
         for tap in loop(0, taps.size):
             distance, number = taps.at(tap)[0], (p.taps - 1 - taps.at(tap)[1]).to("float")
