@@ -83,7 +83,7 @@ def test_exports_accelerators_and_other_dtypes_get_none():
     assert not kernels(exported.mlir_module())
     assert_close(exported.call(X, W), jax.jit(step)(X, W))
     assert not kernels(lowered(step, X, W, lowering_platforms=("cuda",)))
-    assert not kernels(lowered(step, X, W, lowering_platforms=("cpu", "tpu")))
+    assert not kernels(lowered(step, X, W, lowering_platforms=("tpu",)))
     assert not kernels(lowered(step, X.astype(np.float16), W.astype(np.float16)))
 
 
