@@ -99,7 +99,7 @@ def measure(name: str, rounds: int) -> list[str]:
     # In float32, rounding moves some activations across a kink, as in the main benchmark's models.
     if not (error := np.linalg.norm(fast - plain) / np.linalg.norm(plain)) <= 5e-2:
         sys.exit(f"{name}: the gradients differ by {error:.1e}")
-    best = race(runs, rounds)
+    best = race(runs, rounds, seconds=1.5)  # as long as one plain step of a large model
     times = (best["plain"] * 1e3, best["accelerated"] * 1e3, best["plain"] / best["accelerated"])
     return [
         name,
