@@ -113,3 +113,24 @@ def test_a_range_of_one_value_changes_images_as_in_keras(kind, factors):
     got = nnx.jit(lambda layer: layer(images))(make(kind, *factors))
     expected = getattr(keras.layers, kind)(*factors)(images, training=True)
     np.testing.assert_allclose(got, expected, atol=0.01)
+
+
+def test_the_rule_of_a_plain_lstm_agrees_with_the_masked_loop_to_second_order():
+    layer = make("LSTM", return_sequences=True, return_state=True)
+    rng = np.random.default_rng(0)
+    x, h, c = (rng.standard_normal(shape, np.float32) for shape in ((2, 3, 4), (2, 5), (2, 5)))
+
+    @jax.jit
+    def derivatives(arguments, mask):
+        def loss(arguments):
+            layer, x, states = arguments
+            return sum(jnp.sin(y).sum() for y in layer(x, states, mask))
+
+        def size_of_gradient(arguments):
+            return sum((g**2).sum() for g in jax.tree.leaves(jax.grad(loss)(arguments)))
+
+        return jax.grad(size_of_gradient)(arguments), jax.jvp(loss, (arguments,), (arguments,))
+
+    both = (derivatives((layer, x, [h, c]), mask) for mask in (None, np.ones((2, 3), bool)))
+    for a, b in zip(*map(jax.tree.leaves, both), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)

@@ -114,7 +114,7 @@ def check(keras, original, x, container, folder, trains_source=True):
     if trains_source:
         assert_close(train(converted, x, targets), losses, 1e-3)
         assert_close(*(nnx.state(model, nnx.Not(nnx.RngState)) for model in (converted, imported)))
-    trained, copy = original.get_weights(), folder / f"trained.{(weights or path).name}"
+    trained, copy = original.get_weights(), folder / f"trained_{(weights or path).name}"
     to_keras(imported, path, copy, weights=weights)
     original.set_weights([np.zeros_like(weight) for weight in trained])
     original.load_weights(str(copy))

@@ -15,7 +15,7 @@ from jgrads._src.flax import activations
 from jgrads._src.flax.activations import Activation
 from jgrads._src.flax.layer import named, read
 from jgrads._src.flax.recurrence import Recurrent, States, Step
-from jgrads._src.ops.lstm import BlockLSTMV2
+from jgrads._src.ops.lstm import plain_recurrence
 
 Array = jax.Array
 
@@ -154,18 +154,16 @@ class LSTM(_LongShortTerm):
     def _run(
         self, x: Array, states: States, mask: Array | None, training: bool, zero: bool
     ) -> tuple[Array, States]:
-        """The plain case goes to the op, which takes the kernels' gradients outside its loop."""
+        """The plain case has a rule that takes the kernel's gradient outside the loop."""
         usual = (self.activation, self.recurrent_activation) == ("tanh", "sigmoid")
-        symbolic = jax.export.is_symbolic_dim(x.shape[0])
-        if not usual or symbolic or mask is not None or (training and self.recurrent_dropout):
+        if not usual or mask is not None or (training and self.recurrent_dropout):
             return super()._run(x, states, mask, training, zero)
         if training and self.dropout:
             x = x * self._dropout_factors(self.dropout, (1, *x.shape[1:]), x)
-        kernels = jnp.concatenate([read(k, x.dtype) for k in (self.kernel, self.recurrent_kernel)])
-        bias = jnp.zeros(4 * self.units, x.dtype) if self.bias is None else read(self.bias, x.dtype)
-        (h, c), unused = states, jnp.zeros(self.units, x.dtype)  # It has no peepholes.
-        steps = BlockLSTMV2(x.shape[0], x, c, h, kernels, unused, unused, unused, bias)
-        return steps.h, (steps.h[-1], steps.cs[-1])
+        drive = self._drive(jax.lax.collapse(x, 0, 2), None).reshape(*x.shape[:2], 4 * self.units)
+        kernel = read(self.recurrent_kernel, x.dtype)
+        _, cells, outputs = plain_recurrence(drive, states[1], states[0], kernel)
+        return outputs, (outputs[-1], cells[-1])
 
 
 class ConvLSTM2D(_LongShortTerm):

@@ -111,6 +111,55 @@ def _recurrence_gradient(
     return [d_z, d_cs, d_h, d_w, None, None, *totals]
 
 
+@differentiable
+def plain_recurrence(drive: Array, cs: Array, h: Array, w: Array) -> tuple[Array, Array, Array]:
+    """Keras's LSTM, for the layer: each step's four gates, and its new cs and h.
+
+    The rule takes the slopes from the saved gates, as Keras does, and so computes no gate twice.
+    """
+
+    def step(state: tuple[Array, Array], drive: Array) -> tuple[Any, Any]:
+        i, f, ci, o = jnp.split(drive + state[1] @ w, 4, -1)
+        gates = jnp.concatenate([Sigmoid(i), Sigmoid(f), Tanh(ci), Sigmoid(o)], -1)
+        gates = lax.optimization_barrier(gates)  # or XLA computes them again for each result
+        i, f, ci, o = jnp.split(gates, 4, -1)
+        cs = f * state[0] + i * ci
+        h = o * Tanh(cs)
+        return (cs, h), (gates, cs, h)
+
+    return lax.scan(step, (cs, h), drive)[1]
+
+
+@plain_recurrence.gradient
+def _plain_recurrence_gradient(
+    g: Any, y: Any, _drive: Unsaved, cs: Array, h: Array, w: Array
+) -> list[Any]:
+    transposed = lax.optimization_barrier(w.T)  # once, and not in every step
+
+    def step(later: tuple[Array, Array], now: Any) -> tuple[Any, Array]:
+        gates, before, after, (g_gates, g_cs, g_h) = now
+        (i, f, ci, o), co = jnp.split(gates, 4, -1), Tanh(after)
+        d_h = _plus(later[1], g_h)
+        d_cs = _plus(later[0], g_cs) + d_h * o * (1 - co * co)
+        given = [None] * 4 if g_gates is None else jnp.split(g_gates, 4, -1)
+        d_gates = map(_plus, (d_cs * ci, d_cs * before, d_cs * i, d_h * co), given)
+        slopes = i * (1 - i), f * (1 - f), 1 - ci * ci, o * (1 - o)
+        d_z = jnp.concatenate(list(map(jnp.multiply, d_gates, slopes)), -1)
+        return (d_cs * f, d_z @ transposed), d_z
+
+    gates, cs_after, h_after = y
+    zeros, steps = (
+        (jnp.zeros_like(cs), jnp.zeros_like(h)),
+        (gates, _before(cs, cs_after), cs_after, g),
+    )
+    (d_cs, d_h), d_z = lax.scan(step, zeros, steps, reverse=True)
+
+    def d_w() -> Array:
+        return lax.collapse(_before(h, h_after), 0, 2).T @ lax.collapse(d_z, 0, 2)
+
+    return [d_z, d_cs, d_h, d_w]
+
+
 def _plus(x: Array, g: Array | None) -> Array:
     return x if g is None else x + g
 
