@@ -73,7 +73,7 @@ def compare(name, folder):
 
 
 @pytest.mark.sample(0)
-@pytest.mark.parametrize("name", ["MobileNet"])
+@pytest.mark.parametrize("name", ["MobileNetV3Small"])
 def test_one_family_matches_in_logits_and_gradients(name, tmp_path):
     logits, gradients = compare(name, tmp_path)
     assert logits < 1e-4 and gradients < 1e-3

@@ -153,6 +153,12 @@ CASES = {
             L.Conv2DTranspose(2, 3, 2, "same"),
         )(x),
     ),
+    "padding in a depthwise convolution": (
+        IMAGE,
+        lambda k, L, x: chain(
+            L.Dense(4), L.ZeroPadding2D(((0, 1), (2, 1))), L.DepthwiseConv2D(3, 2)
+        )(x),
+    ),
     "conv3d": (
         VOLUME,
         lambda k, L, x: chain(L.Conv3D(2, 2), L.Conv3DTranspose(2, 3, 2, "same"))(x),

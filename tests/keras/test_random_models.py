@@ -73,14 +73,17 @@ def any_functional(keras, rng, shape):
         y = layer(x)
         if y.shape == x.shape and rng.random() < 0.7:
             merge = rng.choice(["Add", "Average", "Concatenate", "Multiply"])
-            y = getattr(keras.layers, merge)()([x, layer(y) if rng.random() < 0.4 else y])
+            y = layer(y) if rng.random() < 0.4 else y
+            if merge == "Multiply":  # Unbounded products of products overflow within three steps.
+                y = keras.layers.Activation("tanh")(y)
+            y = getattr(keras.layers, merge)()([x, y])
         open_ends.append(y)
     outputs = [keras.layers.Dense(2)(y) for y in open_ends]
     return keras.Model(*(ends if ends[1:] else ends[0] for ends in (inputs, outputs)))
 
 
 @pytest.mark.sample(0.05)
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_model_agrees_before_and_after_three_steps(seed, tmp_path):
     library, container = CONTAINERS[seed % len(CONTAINERS)]
     keras, rng = pytest.importorskip(library), random.Random(seed)

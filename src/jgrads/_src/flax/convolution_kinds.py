@@ -164,6 +164,8 @@ class SeparableConv(Sliding):
 
 
 class ConvTranspose(Sliding):
+    _takes_amounts = False
+
     @named
     def __init__(
         self,

@@ -24,6 +24,7 @@ class Sliding(Layer):
 
     _rank: ClassVar[int] = 2
     _paddings: ClassVar[tuple[str, ...]] = ("valid", "same")
+    _takes_amounts: ClassVar[bool] = True  # ((top, bottom), (left, right)), for images
     activation: Activation
     precision: str | None = None  # for a pickled layer that lacks it
 
@@ -41,7 +42,16 @@ class Sliding(Layer):
         self.strides = self._per_axis("strides", strides)
         self.dilation_rate = self._per_axis("dilation_rate", dilation_rate)
         padding = padding.lower() if isinstance(padding, str) else padding
-        self.padding = checks.choice("padding", padding, self._paddings)
+        self.padding: Any
+        if (
+            self._takes_amounts
+            and self._rank == 2
+            and isinstance(padding, tuple)
+            and len(padding) == 2
+        ):
+            self.padding = tuple(self._per_axis("padding", pair, least=0) for pair in padding)
+        else:
+            self.padding = checks.choice("padding", padding, self._paddings)
         formats = ("channels_last", "channels_first")
         data_format = formats[0] if data_format is None else data_format
         self.data_format = checks.choice("data_format", data_format, formats)
@@ -64,6 +74,9 @@ class Sliding(Layer):
         if self.padding == "valid" and any(n < k for n, k in zip(sizes, spans, strict=True)):
             need = f"have a spatial size of at least {spans}, the window's, with 'valid' padding"
             raise errors.value_error("inputs", need, sizes)
+        if isinstance(self.padding, tuple):
+            amounts = (0, 0, *self.padding[0], *self.padding[1], 0, 0)
+            return self._steps() | {"padding": "EXPLICIT", "explicit_paddings": amounts}
         return self._steps() | {"padding": self.padding.upper()}
 
     def _convolve(self, x: jax.Array) -> jax.Array:

@@ -1,5 +1,6 @@
 """Layers that pool, reshape, pad, crop or rescale. They have no weights, and become plain calls."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,8 @@ def _borders(site: Site, key: str) -> dict[int, tuple[int, int]]:
 def _zero_padding(site: Site) -> Tensor:
     borders = _borders(site, "padding")
     pads = [borders.get(axis, (0, 0)) for axis in range(site.axes + 2)]
-    return site.like_input(call("jgrads.pad", site.x.value, pads), masked=False)
+    y = site.like_input(call("jgrads.pad", site.x.value, pads), masked=False)
+    return dataclasses.replace(y, padded=(site.x.value, tuple(pads)))
 
 
 @rule("Cropping{n}D")

@@ -34,12 +34,16 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Tensor:
-    """What is known of a value. `dtype` is that of the Keras policy that made it."""
+    """What is known of a value. `dtype` is that of the Keras policy that made it.
+
+    `padded` is the value and the amounts that a `ZeroPadding` layer made it of.
+    """
 
     value: Tree
     rank: int | None = None
     mask: "Tensor | None" = None
     dtype: str = "float32"
+    padded: tuple[Tree, tuple[tuple[int, int], ...]] | None = None
 
 
 class Scope(Protocol):

@@ -85,6 +85,11 @@ def _convolution(site: Site) -> Tensor:
         features = size(site, "depthwise_kernel" if "Separable" in kind else "kernel", -2, rank)
         if site.scope.writer.backend == "theano":
             x = _padded_as_theano(site, x, kernel_size, settings)
+        elif kind == "DepthwiseConv2D" and site.x.padded and settings.get("padding") == "valid":
+            # MobileNets pad their largest maps. Within the convolution, that makes no copy.
+            unpadded, (_, *amounts, channels) = site.x.padded
+            if not site.channels_first and channels == (0, 0) and len(site.spec.calls) == 1:
+                x, settings["padding"] = unpadded, tuple(amounts)
     if (groups := site.get("groups", 1)) != 1 and kind.startswith("Conv"):
         features, settings["groups"] = features * groups, groups
     settings |= activations.fused(site) | site.settings("use_bias")

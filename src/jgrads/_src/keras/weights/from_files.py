@@ -30,7 +30,7 @@ def read(file: str | os.PathLike[str]) -> list[Found]:
         if config and (isinstance(config["config"], list) or "layers" in config["config"]):
             model = specs.parse_model(config, writer)
             attaching.attach(model, archive, writer)
-            return [one for layer in model.layers for one in _of_layer(layer, (), writer)]
+            return list(_of_model(model, (), writer))
         if archive.keyed_by == "class":
             return list(_by_shape(archive.weights, [()]))
         groups = {"": Group(archive.weights.arrays), **archive.weights.groups}
@@ -51,12 +51,18 @@ def _as_named(array: Stored, scope: Path) -> Found:
     return Found(((*scope, *parts),), array.read())
 
 
+def _of_model(model: specs.Spec, scope: Path, writer: Writer) -> Iterator[Found]:
+    pads = {layer.name for layer in model.layers if layer.kind.startswith("ZeroPadding")}
+    for layer in model.layers:
+        before = specs.leaves([call.args for call in layer.calls], specs.Ref)
+        layer.config["padded_before"] = any(ref.layer in pads for ref in before)
+        if model.kind == "TimeDistributed" and not layer.layers:
+            layer.name = ""  # It goes by its wrapper's name.
+        yield from _of_layer(layer, scope + _split(layer.name), writer)
+
+
 def _of_layer(spec: specs.Spec, scope: Path, writer: Writer) -> Iterator[Found]:
-    scope += _split(spec.name)
-    for inner in spec.layers:
-        if spec.kind == "TimeDistributed" and not inner.layers:
-            inner.name = ""  # It goes by its wrapper's name.
-        yield from _of_layer(inner, scope, writer)
+    yield from _of_model(spec, scope, writer)
     if not roles(spec):
         yield from (_as_named(array, scope) for array in spec.arrays)
         return

@@ -71,7 +71,8 @@ def from_config(path: str, kind: str, config: dict[str, Any]) -> KerasLayer:
     """The same from a file's config, which tells less than the live layer."""
     kind, rank = re.sub(r"\dD", "", kind), re.findall(r"(\d)D", kind)
     settings = {name: _plain(config[name]) for name in _ATTRIBUTES if name in config}
-    settings |= {"input_shape": None, "rounds_inputs": True, "padded_before": False}
+    settings |= {"input_shape": None, "rounds_inputs": True}
+    settings["padded_before"] = config.get("padded_before", False)
     if rank:  # Old files leave out what they had no choice in.
         settings["data_format"] = settings.get("data_format") or "channels_last"
         settings.setdefault("groups", 1)
