@@ -1,4 +1,4 @@
-"""The smallest member of each family in `keras.applications`, from a file, on small images."""
+"""A model of `keras.applications`, from a file, on small images."""
 
 import jax
 import numpy as np
@@ -10,23 +10,6 @@ from jgrads.flax import from_keras, pair_keras_weights
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
 
-FAMILIES = {
-    "MobileNet": {"alpha": 0.25},
-    "MobileNetV2": {"alpha": 0.35},
-    "MobileNetV3Small": {},
-    "ConvNeXtTiny": {},
-    "DenseNet121": {},
-    "EfficientNetB0": {},
-    "EfficientNetV2B0": {},
-    "InceptionResNetV2": {},
-    "InceptionV3": {},
-    "NASNetMobile": {},
-    "ResNet50": {},
-    "ResNet50V2": {},
-    "VGG16": {},
-    "Xception": {},
-}
-
 
 def error(got, expected):
     got, expected = (np.concatenate([np.ravel(v) for v in side]) for side in (got, expected))
@@ -35,8 +18,8 @@ def error(got, expected):
 
 def compare(name, folder):
     keras.utils.set_random_seed(0)
-    size, rng = 75 if "ception" in name else 32, np.random.default_rng(0)
-    options = {"weights": None, "input_shape": (size, size, 3), "classes": 5, **FAMILIES[name]}
+    size, rng = 32, np.random.default_rng(0)
+    options = {"weights": None, "input_shape": (size, size, 3), "classes": 5}
     original = getattr(keras.applications, name)(classifier_activation=None, **options)
     x = rng.uniform(0, 255, (4, size, size, 3)).astype(np.float32)
     # Untrained, a deep model's signal dies out. Its norms get a batch's statistics, and then noise.
@@ -74,6 +57,6 @@ def compare(name, folder):
 
 @pytest.mark.sample(0)
 @pytest.mark.parametrize("name", ["MobileNetV3Small"])
-def test_one_family_matches_in_logits_and_gradients(name, tmp_path):
+def test_an_application_matches_in_logits_and_gradients(name, tmp_path):
     logits, gradients = compare(name, tmp_path)
     assert logits < 1e-4 and gradients < 1e-3
