@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jgrads import cpu_kernels
 from tests.networks.layers import (
     ACTIVATIONS,
     LAYERS,
@@ -88,6 +89,7 @@ ALWAYS = [
         for pair in itertools.product(NORMS | ACTIVATIONS, SELECTIONS)
     ],
 )
+@cpu_kernels("tuned")  # XLA fuses nothing into a native kernel, which would hide such a fault
 def test_an_op_that_selects_right_after_a_norm_or_an_activation(before, selection):
     stepwise = network(["leaky_relu", before, selection, "convolution"])
     assert_same_gradient(jax.jit(stepwise), stepwise)
