@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from benchmarks import contestants, results
+from benchmarks.agreement import MODEL_TOLERANCE, off_the_kinks, require_agreement
 from benchmarks.costs import Machine, saved_bytes
 from benchmarks.results import PEERS, Result
 from benchmarks.timing import race, timed
@@ -25,13 +25,15 @@ from benchmarks.workloads import WORKLOADS, at_scale
 GPU_SCALE = 8
 
 
-def check(workload: Workload, ours: Any, theirs: Any, peer: str) -> None:
+def check(workload: Workload, data: contestants.Data, results: dict[str, Any], peer: str) -> None:
     """Refuses to time a workload whose value or gradients differ from the peer's."""
-    for part, a, b in zip(("value", "gradient"), ours, theirs, strict=True):
-        a, b = (np.concatenate([np.ravel(x) for x in jax.tree.leaves(v)]) for v in (a, b))
-        error = np.linalg.norm(a.astype(float) - b) / np.linalg.norm(b.astype(float))
-        if not error <= workload.tolerance:
-            sys.exit(f"{workload.name}: the {part} differs from {peer}'s by {error:.1e}")
+    tolerance = workload.tolerance
+    if workload.is_model:
+        weights = {name: off_the_kinks(name, value) for name, value in data.variables.items()}
+        runs = contestants.prepare(workload, [peer], data._replace(variables=weights), False)
+        results, tolerance = {name: run() for name, run in runs.items()}, MODEL_TOLERANCE
+    for part, a, b in zip(("value", "gradient"), results["jgrads"], results[peer], strict=True):
+        require_agreement(f"{workload.name}: from {peer}'s, the {part}", a, b, tolerance)
 
 
 def measure(
@@ -41,7 +43,7 @@ def measure(
     runs = contestants.prepare(workload, peers, data, with_tuned)
     first = {name: timed(run) for name, run in runs.items()}
     if oracle := next((peer for peer in ("tensorflow", "jax") if peer in runs), None):
-        check(workload, first["jgrads"][1], first[oracle][1], oracle)
+        check(workload, data, {name: result for name, (_, result) in first.items()}, oracle)
     first_call = {name: seconds for name, (seconds, _) in first.items()}
     del first
 

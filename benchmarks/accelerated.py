@@ -5,7 +5,6 @@ It is apart from the main benchmark because it runs Keras on JAX, and that one o
 
 import argparse
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ import optax
 from flax import linen
 
 import jgrads
+from benchmarks.agreement import MODEL_TOLERANCE, off_the_kinks, require_agreement
 from benchmarks.results import figure, header, line
 from benchmarks.timing import race, timed
 from benchmarks.workloads.models import CLASSES, resnet_init, resnet_loss
@@ -38,13 +38,11 @@ def keras_model(name: str, rng: np.random.Generator) -> Model:
 
     def loss(params: Any, batch: Any) -> jax.Array:
         state, images, labels = batch
-        logits, _ = model.stateless_call(params, state, images, training=True)
+        logits, _ = model.stateless_call([params[k] for k in paths], state, images, training=True)
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
-    params, state = (
-        [v.value for v in variables]
-        for variables in (model.trainable_variables, model.non_trainable_variables)
-    )
+    params = {v.path: v.value for v in model.trainable_variables}
+    paths, state = list(params), [v.value for v in model.non_trainable_variables]
     return loss, params, (state, *_images(rng))
 
 
@@ -84,6 +82,7 @@ MODELS = {
 def measure(name: str, rounds: int) -> list[str]:
     loss, *arguments = MODELS[name](np.random.default_rng(0))
     arguments = jax.device_put(arguments)
+    checked = jax.tree.map_with_path(lambda path, v: off_the_kinks(path[-1].key, v), arguments[0])
     runs, first, gradients = {}, {}, {}
     for kind, f in {"plain": loss, "accelerated": jgrads.accelerate(loss)}.items():
         jax.clear_caches()  # so that each first call pays for all its tracing
@@ -92,13 +91,11 @@ def measure(name: str, rounds: int) -> list[str]:
             step = jax.jit(jax.grad(f)).lower(*arguments).compile()
             return step, jax.block_until_ready(step(*arguments))
 
-        first[kind], (step, gradient) = timed(compile_and_run)
+        first[kind], (step, _) = timed(compile_and_run)
         runs[kind] = lambda step=step: jax.block_until_ready(step(*arguments))
-        gradients[kind] = np.concatenate([np.ravel(g) for g in jax.tree.leaves(gradient)])
+        gradients[kind] = step(checked, arguments[1])
     plain, fast = gradients.values()
-    # In float32, rounding moves some activations across a kink, as in the main benchmark's models.
-    if not (error := np.linalg.norm(fast - plain) / np.linalg.norm(plain)) <= 5e-2:
-        sys.exit(f"{name}: the gradients differ by {error:.1e}")
+    error = require_agreement(f"{name}: the gradient", fast, plain, MODEL_TOLERANCE)
     best = race(runs, rounds, seconds=1.5)  # as long as one plain step of a large model
     times = (best["plain"] * 1e3, best["accelerated"] * 1e3, best["plain"] / best["accelerated"])
     return [

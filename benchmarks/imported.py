@@ -6,7 +6,6 @@ tracing and the compiling. The import, in which TensorFlow traces both modes, is
 
 import argparse
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 import optax
 from flax import nnx
 
+from benchmarks.agreement import MODEL_TOLERANCE, off_the_kinks, require_agreement
 from benchmarks.results import figure, header, line
 from benchmarks.timing import race, timed
 from jgrads.flax import from_tensorflow
@@ -83,14 +83,13 @@ def measure(name: str, rounds: int) -> tuple[float, list[str]]:
     rng = np.random.default_rng(0)
     batch = rng.standard_normal(IMAGES, np.float32), rng.integers(0, CLASSES, IMAGES[0], np.int32)
     original = application(name)
+    for variable in original.trainable_variables:
+        variable.assign(off_the_kinks(variable.path, variable.numpy()))
     jax.clear_caches()  # so that each first call pays for all its tracing
     importing, model = timed(lambda: from_tensorflow(original))
     runs = {"tensorflow": tensorflow_step(original, *batch), "jgrads": imported_step(model, *batch)}
     (their_first, theirs), (our_first, ours) = map(timed, runs.values())
-    wanted, got = (np.concatenate([np.ravel(g[k]) for k in theirs]) for g in (theirs, ours))
-    # In float32, rounding moves some activations across a kink, as in the main benchmark's models.
-    if not (error := np.linalg.norm(got - wanted) / np.linalg.norm(wanted)) <= 5e-2:
-        sys.exit(f"{name}: the gradients differ by {error:.1e}")
+    error = require_agreement(f"{name}: the gradient", ours, theirs, MODEL_TOLERANCE)
     best = race(runs, rounds)
     speed = best["tensorflow"] / best["jgrads"]
     times = map(figure, (best["tensorflow"] * 1e3, best["jgrads"] * 1e3, speed))

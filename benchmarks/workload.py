@@ -19,7 +19,8 @@ class Workload:
     Floating-point inputs are differentiated, unless `constants` names them. PyTorch stores an input
     whose name ends in "filter" as it likes them, outputs first, behind a view of the given shape.
     The TensorFlow and PyTorch functions get their library's module first. `floor` is the least
-    speed-up over plain JAX, and `tolerance` bounds the relative error against TensorFlow.
+    speed-up over plain JAX, and `tolerance` bounds the relative error against TensorFlow. A
+    workload that `is_model` is checked as `agreement.py` says instead.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Workload:
     torch: Callable[..., Any] | None
     floor: float = 0.9
     tolerance: float = 1e-4
+    is_model: bool = False
     constants: frozenset[str] = field(default_factory=frozenset)
 
 

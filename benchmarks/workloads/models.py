@@ -64,9 +64,7 @@ def classifier(
         labels = rng.integers(0, CLASSES, batch, np.int32)
         return init(rng) | normal(images=(batch, 96, 96, 3))(rng) | {"labels": labels}
 
-    # In float32, rounding moves some of the millions of activations across a kink, for any two
-    # libraries. tests/models/test_mobilenet.py holds the float64 gradients to TensorFlow's.
-    options |= {"tolerance": 5e-2, "constants": frozenset({"images"})}
+    options |= {"is_model": True, "constants": frozenset({"images"})}
     return on_layers(name, f"batch {batch}, 96×96", inputs, loss, **options)
 
 

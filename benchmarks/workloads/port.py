@@ -88,9 +88,7 @@ def workloads(scale: int) -> list[Workload]:
             tensorflow=original,
             torch=None,
             floor=4,
-            # As for "mobilenet-v2": float32 rounding moves activations across the kinks of Relu6.
-            # tests/models/test_keras_port.py holds the gradients to Keras's in float64.
-            tolerance=5e-2,
+            is_model=True,
             constants=frozenset({"images"}),
         )
     ]

@@ -19,7 +19,7 @@ PAGES = {
     "image": "image.md",
     "signal": "signal.md",
 }
-OUR_OWN = {"accelerate", "jacfwd", "jvp", "traced_checks"}
+OUR_OWN = {"accelerate", "cpu_kernels", "jacfwd", "jvp", "traced_checks"}
 
 
 def public(module):

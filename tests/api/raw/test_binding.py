@@ -17,7 +17,7 @@ from tests.support.peers import tf
 FUNCTIONS = {
     op: function for op in sorted(OPS) if (function := calls.function_of(op)) and definition(op)
 } | UPDATES
-FOR_PYTHON = {"name", "key", "size", "num_segments", "max_label_length"}
+FOR_PYTHON = {"name", "key", "size", "truncate", "num_segments", "max_label_length"}
 """Keywords that no node gives."""
 NO_EFFECT = {"use_locking", "mesh", "layout", "sharding", "unspecified_dims", "_XlaSharding"}
 """Attributes that do not change a value."""
