@@ -75,6 +75,12 @@ def add(ok: jax.Array, values: jax.Array, message: str, everywhere: bool, now: b
         waiting[1].append((bind(False), bind))
 
 
+def keep(x: jax.Array) -> None:
+    """Makes the program compute `x`, and so run the checks that it depends on."""
+    token = after_p.bind(np.True_, x)
+    _bind(token, token, Check("", False, is_effect=True, can_raise=False))
+
+
 def guarded(function: Callable[..., R]) -> Callable[..., R]:
     """`function`, whose results depend on the checks that it adds."""
 

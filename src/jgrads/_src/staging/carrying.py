@@ -35,6 +35,8 @@ class Slot:
     shape: tuple[int, ...]
     dtype: np.dtype
     varying: frozenset[Any] = frozenset()
+    is_weak: bool = False
+    """Whether it takes on its neighbour's dtype, as a Python number passed to `jit` does."""
 
 
 class Mismatch(NotStatic):
@@ -55,7 +57,8 @@ def _slot(value: Any) -> Slot:
     if isinstance(value, Slot):
         return value
     if isinstance(value, jax.Array):
-        return Slot(value.shape, value.dtype, jax.typeof(value).manual_axis_type.varying)
+        aval = jax.typeof(value)
+        return Slot(value.shape, value.dtype, aval.manual_axis_type.varying, aval.weak_type)
     if not is_static(value):
         raise NotStatic(f"which {type(value).__name__} it gives depends on data")
     dtype = array(value).dtype if value.dtype == object else value.dtype
@@ -64,7 +67,8 @@ def _slot(value: Any) -> Slot:
 
 def _is_same(a: Any, b: Any) -> bool:
     if is_static(a) and is_static(b):
-        return a is b or (a.dtype == b.dtype and np.array_equal(a, b))
+        is_equal = a is b or (a.dtype == b.dtype and np.array_equal(a, b))
+        return is_equal and (a.dtype == object or a is b or a.tobytes() == b.tobytes())  # 0 and −0
     return a is b or (not isinstance(a, jax.Array | np.ndarray) and type(a) is type(b) and a == b)
 
 
@@ -74,11 +78,11 @@ def _table(xs: TensorList) -> Slot | None:
         item = _slot(xs.items.value)
         return replace(item, shape=(xs.length if isinstance(xs.length, int) else 1, *item.shape))
     if not isinstance(xs.items, tuple):
-        return _slot(xs.items)
+        return replace(_slot(xs.items), is_weak=False)
     if all(x is None for x in xs.items):
         return None
     item = _slot(next(x for x in xs.items if x is not None))
-    return replace(item, shape=(xs.length, *item.shape))
+    return replace(item, shape=(xs.length, *item.shape), is_weak=False)
 
 
 def _joined_lists(a: TensorList, b: TensorList) -> TensorList:
@@ -108,7 +112,7 @@ def joined(a: Any, b: Any) -> Any:
     a, b = _slot(a), _slot(b)
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         raise Mismatch(*(f"{x.dtype}{list(x.shape)}" for x in (a, b)))
-    return replace(a, varying=a.varying | b.varying)
+    return replace(a, varying=a.varying | b.varying, is_weak=a.is_weak and b.is_weak)
 
 
 def opened(value: Any, is_kept: Callable[[Any], bool] = lambda _: False) -> Any:
@@ -118,7 +122,8 @@ def opened(value: Any, is_kept: Callable[[Any], bool] = lambda _: False) -> Any:
     if isinstance(value, Optional):
         return Optional(value.parts and tuple(opened(x, is_kept) for x in value.parts))
     if isinstance(value, TensorList):
-        length = _slot(value.length) if checks.is_traced(value.length) else value.length
+        length = value.length
+        length = replace(_slot(length), is_weak=False) if checks.is_traced(length) else length
         items = value.items if isinstance(value.items, Repeated) else _table(value) or ()
         return replace(value, items=items, length=length)
     return _slot(value) if is_static(value) or isinstance(value, jax.Array) else value
@@ -146,7 +151,7 @@ def arrays(form: Any, value: Any) -> list[jax.Array]:
     if value is None:
         return [x for s in slots(form) for x in arrays(s, jnp.zeros(s.shape, s.dtype))]
     x = array(value)
-    if x.dtype != form.dtype or jax.typeof(x).weak_type:
+    if x.dtype != form.dtype or (jax.typeof(x).weak_type and not form.is_weak):
         x = jax.lax.convert_element_type(x, form.dtype)
     more = tuple(sorted(form.varying - jax.typeof(x).manual_axis_type.varying))
     return [jax.lax.pcast(x, more, to="varying") if more else x]

@@ -7,7 +7,8 @@ data has a part in. In a list of values here, None stands for one that depends o
 
 import enum
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -18,7 +19,18 @@ from jax.extend.core import JaxprEqn
 
 from jgrads._src.arguments.traced import after_p, check_p
 from jgrads._src.jaxprs.now import computing_now
-from jgrads._src.jaxprs.walk import Program, bind, called, evaluate, inputs_read, opened
+from jgrads._src.jaxprs.walk import (
+    Program,
+    bind,
+    called,
+    equations,
+    evaluate,
+    inputs_read,
+    nested,
+    opened,
+    with_equations,
+    with_programs,
+)
 
 Apply = Callable[[JaxprEqn, list[Any]], Sequence[Any]]
 
@@ -77,7 +89,12 @@ def plan(step: Program, start: Sequence[Any], flag: int, most_bounded: int, most
     if not is_exact and int(count) == most_bounded:
         return is_open
     strategy = Strategy.COUNTED if is_exact else Strategy.BOUNDED
-    return Plan(strategy, int(count), start, jax.tree.map(np.asarray, final))
+    return Plan(strategy, int(count), start, jax.tree.map(_in_numpy, final))
+
+
+def _in_numpy(x: jax.Array) -> Any:
+    """NumPy has no dtype for a random key, which an integer of the state may be drawn from."""
+    return x if jnp.issubdtype(x.dtype, jax.dtypes.extended) else np.asarray(x)
 
 
 def _counters(step: Program, start: Sequence[Any], flag: int) -> list[Any]:
@@ -130,7 +147,42 @@ def if_known(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
     is_open = eqn.primitive.name in _OPEN or any(map(jax.export.is_symbolic_dim, sizes))
     if is_open or eqn.effects or not eqn.outvars or any(x is None for x in operands):
         return [None] * len(eqn.outvars)
-    return bind(eqn, operands, eqn.params)
+    params = with_programs(eqn.params, _quiet) if holds_check(eqn) else eqn.params
+    return bind(eqn, operands, params)
+
+
+def holds_check(eqn: JaxprEqn) -> bool:
+    """Whether a check stands in one of the programs that `eqn` runs."""
+    return any(e.primitive is check_p for inner in nested(eqn) for e in equations(inner))
+
+
+def _quiet(program: Program) -> Program:
+    """`program` with checks that do not raise."""
+
+    def params(eqn: JaxprEqn) -> dict[str, Any]:
+        if eqn.primitive is check_p:
+            return eqn.params | {"check": replace(eqn.params["check"], can_raise=False)}
+        return with_programs(eqn.params, _quiet) if holds_check(eqn) else eqn.params
+
+    return with_equations(program, [eqn.replace(params=params(eqn)) for eqn in program.eqns])
+
+
+def unchecked_counters(step: Program, plan: Plan, passed: Container[int]) -> list[bool]:
+    """Which counters come from an op whose check may fail, as `n + gather(table, i)` does.
+
+    `passed` has the `id` of each check that is known to hold in all steps.
+    """
+
+    def watch(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+        if (inner := called(eqn)) is not None:
+            return _partly(inner, operands, watch)
+        may_fail = id(eqn) not in passed if eqn.primitive is check_p else holds_check(eqn)
+        if may_fail or any(x is None for x in operands):
+            return [None] * len(eqn.outvars)
+        return if_known(eqn, operands)
+
+    later = jax.eval_shape(lambda state: advanced(step, state, watch), plan.start)
+    return [x is not None and y is None for x, y in zip(plan.start, later, strict=True)]
 
 
 def advanced(step: Program, state: Sequence[Any], apply: Apply = if_known) -> list[Any]:
@@ -157,6 +209,8 @@ def _with_bounds(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
     if name == "and" and is_truth[0]:
         bounds = [b for b in map(_bound, operands) if b is not None]
         return [_AtMost(jnp.all(jnp.array(bounds))) if bounds else None]
+    if name == "pvary" and is_truth[0]:  # under `shard_map`, one bound holds on all devices
+        return [None if (bound := _bound(operands[0])) is None else _AtMost(bound)]
     if name == "cond" and len(eqn.params["branches"]) == 2:
         sides = (_partly(branch, operands[1:], _with_bounds) for branch in eqn.params["branches"])
         pairs = zip(is_truth, *sides, strict=True)

@@ -5,18 +5,21 @@ each step of its gradient would be as large as the whole of them, and the time w
 square of the length. So the parts are read before the `scan` and written after it.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import compress
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import JaxprEqn, Var
 
-from jgrads._src.arguments.traced import check_p
+from jgrads._src.arguments.traced import check_p, keep
 from jgrads._src.jaxprs.now import computing_now
-from jgrads._src.jaxprs.walk import Program, equations, evaluate, nested, opened, rebind
-from jgrads._src.staging.planning import Plan, advanced, if_known
+from jgrads._src.jaxprs.walk import Program, equations, evaluate, opened, rebind
+from jgrads._src.staging.planning import Plan, advanced, holds_check, if_known, unchecked_counters
 
 _MOST_REREAD = 16  # how many times over the parts of all steps may hold their array
 
@@ -30,6 +33,12 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
     reads: list[JaxprEqn] = []
     writes: list[JaxprEqn] = []
     checks: list[JaxprEqn] = []
+    cheap: dict[int, bool] = {}
+
+    def is_worth_reading(eqn: JaxprEqn) -> bool:
+        if id(eqn) not in cheap:
+            cheap[id(eqn)] = _is_part(eqn, eqn.outvars, plan) and _maps_cheaply(eqn, plan)
+        return cheap[id(eqn)]
 
     def look_ahead(counters: list[Any], _: None) -> tuple[list[Any], Any]:
         """Finds the reads, writes and checks that the counters decide, with what they decide."""
@@ -38,10 +47,10 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
 
         def watch(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
             at = operands[1:]
-            if eqn.primitive is check_p and operands[0] is not None:
+            if _is_check(eqn) and operands[0] is not None:
                 checks.append(eqn)
                 verdicts.append(operands[0].all())
-            elif _reads(eqn, outside) and _is_place(at) and _is_part(eqn, eqn.outvars, plan):
+            elif _reads(eqn, outside) and _is_place(at) and is_worth_reading(eqn):
                 reads.append(eqn)
                 read_at.append(at)
             elif id(eqn) in tables and _is_place(at[1:]) and _is_part(eqn, eqn.invars[1:2], plan):
@@ -57,8 +66,7 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
             places = jax.lax.scan(look_ahead, plan.start, length=plan.steps)[1]
         read_at, written_at, verdicts = jax.tree.map(np.asarray, places)
     parts = [
-        jax.vmap(lambda *at, eqn=eqn: rebind(eqn, [outside[eqn.invars[0]], *at]))(*at)
-        for eqn, at in zip(reads, read_at, strict=True)
+        _all_parts(eqn, outside[eqn.invars[0]], *at) for eqn, at in zip(reads, read_at, strict=True)
     ]
     passed = {id(eqn) for eqn, oks in zip(checks, verdicts, strict=True) if oks.all()}
     written = [tables[id(eqn)] for eqn in writes]
@@ -81,7 +89,16 @@ def scan(step: Program, start: Sequence[jax.Array], plan: Plan) -> list[Any]:
     final, rows = jax.lax.scan(advance, carried, parts, length=plan.steps)
     for i, places, new in zip(written, written_at, rows, strict=True):
         final[i] = _with_rows(start[i], places, new)
+    if any(holds_check(e) or (e.primitive is check_p and id(e) not in passed) for e in jaxpr.eqns):
+        # Nothing reads the scan's own counters, so JAX would drop them, and their checks too.
+        for counter in compress(final, unchecked_counters(step, plan, passed)):
+            keep(counter)
     return [x if known is None else known for x, known in zip(final, plan.final, strict=True)]
+
+
+def _is_check(eqn: JaxprEqn) -> bool:
+    """A check that can be left out if it holds. The mark of `keep` in an inner loop must stay."""
+    return eqn.primitive is check_p and bool(eqn.params["check"].message)
 
 
 def _only_written(jaxpr: Any) -> dict[int, int]:
@@ -105,6 +122,9 @@ def _only_written(jaxpr: Any) -> dict[int, int]:
 
 def _with_rows(table: jax.Array, places: np.ndarray, rows: jax.Array) -> jax.Array:
     """`table` after each of `rows` was written to its place in turn, so that the last one stays."""
+    places = np.maximum(places, 0)
+    if isinstance(count := table.shape[0], int):  # `dynamic_update_slice` clamps its place
+        places = np.minimum(places, count - 1)
     if table.shape == rows.shape and np.array_equal(places, np.arange(len(places))):
         return rows
     distinct, from_end = np.unique(places[::-1], return_index=True)
@@ -117,12 +137,35 @@ def _reads(eqn: JaxprEqn, arrays: Container[Var]) -> bool:
     if not isinstance(first, Var) or first not in arrays or eqn.effects:
         return False
     # The reads are mapped, and a check that is replayed under `vmap` would not raise.
-    return not any(e.primitive is check_p for inner in nested(eqn) for e in equations(inner))
+    return not holds_check(eqn)
+
+
+def _all_parts(eqn: JaxprEqn, whole: jax.Array, *places: Any) -> Sequence[Any]:
+    return jax.vmap(lambda *at: rebind(eqn, [whole, *at]))(*places)
+
+
+def _maps_cheaply(eqn: Any, plan: Plan) -> bool:
+    """Whether `eqn` can run for all steps at once, and in little room.
+
+    It may be any call of an array and a counter. A mapped `sort(x * i)[0]` would hold a copy of `x`
+    for each step.
+    """
+    if eqn.primitive.name == "dynamic_slice":
+        return True
+    whole, *at = (v.aval for v in eqn.invars)
+    places = [jax.ShapeDtypeStruct((plan.steps, *a.shape), a.dtype) for a in at]
+    try:
+        mapped = jax.make_jaxpr(functools.partial(_all_parts, eqn))(whole, *places)
+    except NotImplementedError:  # it has no rule for `vmap`, as a `pure_callback` may not
+        return False
+    room = _MOST_REREAD * whole.size
+    made = (v for e in equations(mapped) for v in e.outvars)
+    return all(jax.core.max_dim(getattr(v.aval, "size", 0), room) == room for v in made)
 
 
 def _is_place(operands: list[Any]) -> bool:
     return bool(operands) and all(
-        x is not None and np.issubdtype(jax.typeof(x).dtype, np.integer) for x in operands
+        x is not None and jnp.issubdtype(jax.typeof(x).dtype, np.integer) for x in operands
     )
 
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.interpreters import ad
 
 from jgrads._src.api.control.callbacks import tensors
 from jgrads._src.arguments import checks, errors
@@ -20,6 +22,10 @@ from jgrads._src.autodiff.given_rule import with_rule
 from jgrads._src.jaxprs.walk import evaluate, opened, rebind
 
 Function = Callable[..., Any]
+
+_depth: ContextVar[int] = ContextVar("depth", default=0)
+"""How many rules are being traced, one within another."""
+_MOST_DEPTH = 2
 
 
 def _is_tensor(x: Any) -> bool:
@@ -53,6 +59,14 @@ def custom_gradient(f: Function | None = None) -> Function:
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
+        if _depth.get() < _MOST_DEPTH:
+            return with_traced_rule(args, kwargs)
+        # A rule may call its own function, as that of a linear solve does. Tracing every rule at
+        # its call would then never end, so this one is traced only if it is differentiated.
+        call, arrays = _on_arrays(with_traced_rule, (args, kwargs))
+        return primitives.attach(call, tensors(f(*args, **kwargs)[0]), *arrays)
+
+    def with_traced_rule(args: Any, kwargs: Any) -> Any:
         inputs = [isinstance(x, jax.Array) for x in jax.tree.leaves(args) if _is_tensor(x)]
         call, xs = _on_arrays(lambda *args: f(*args, **kwargs), args)
         result, grad = call(*map(jnp.asarray, lax.stop_gradient(xs)))
@@ -83,7 +97,8 @@ def _closed(function: Function, *examples: Any) -> tuple[Function, list[jax.Arra
     JAX may take a gradient after the trace that made those values has ended.
     """
     try:
-        jaxpr, consts = opened(jax.make_jaxpr(function)(*examples))
+        with errors.holding(_depth, _depth.get() + 1):
+            jaxpr, consts = opened(jax.make_jaxpr(function)(*examples))
     except Exception as error:  # a `grad` that fails matters only if the gradient is taken
         return functools.partial(_raise, error), []
     is_traced = [isinstance(x, jax.core.Tracer) for x in consts]
@@ -147,8 +162,10 @@ def _gradients(grad: Function, gs: Any, is_array: list[bool], types: list[Any]) 
 
 
 def _conformed(g: Any, x: Any) -> jax.Array:
-    if g is None or not INEXACT.allows(x.dtype):
-        return jnp.zeros(x.shape, x.dtype if INEXACT.allows(x.dtype) else np.float32)
+    if not INEXACT.allows(x.dtype):
+        return jnp.zeros(x.shape, np.float32)
+    if g is None:
+        return ad.zeros_like_aval(x)  # sharded as the input is
     if jnp.shape(g) != x.shape:
         raise errors.value_error("grad", f"return its input's shape, {x.shape}", jnp.shape(g))
     return jnp.asarray(g, x.dtype).conj()
