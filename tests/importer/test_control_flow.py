@@ -113,6 +113,9 @@ def triangular(x):
 def test_a_loop_is_a_scan_with_a_gradient(function):
     model = assert_same(tf.function(function), X)
     names = primitives(model, X)
+    if function in (bounded, with_a_break, with_an_and):  # only their derivatives take idle steps
+        assert "while" in names
+        names = primitives(with_gradient(model), X)
     assert "while" not in names and ("scan" in names or function is counter_as_shape)
     if function in (counted, written, growing, sliding):
         assert len(primitives(model, normal(50, 3))) == len(names)

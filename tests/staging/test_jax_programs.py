@@ -133,3 +133,23 @@ def test_a_rule_may_call_its_own_function():
     for expected in (1, 2, 4, 8):
         assert jax.jit(derivative)(0.0) == expected
         derivative = jax.grad(derivative)
+
+
+def test_a_bounded_loop_takes_idle_steps_only_for_a_derivative():
+    def halved(x):
+        def goes_on(i, y):
+            return (i < 5000) & (y > 1)
+
+        return tf.while_loop(goes_on, lambda i, y: (i + 1, y / 2), (0, x))[1]
+
+    assert "scan" not in str(jax.make_jaxpr(jax.vmap(halved))(jnp.ones(2)))
+    slopes = jax.jit(jax.vmap(jax.grad(halved)))(jnp.array([3.0, 5.0]))
+    assert slopes.tolist() == [1 / 4, 1 / 8]
+
+
+def test_a_symbolic_size_may_limit_a_loop():
+    def doubled(x):
+        return tf.while_loop(lambda y: True, lambda y: y * 2, [x], maximum_iterations=x.shape[0])[0]
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b"), jnp.float32)
+    assert jax.export.export(jax.jit(doubled))(spec).call(jnp.ones(3)).tolist() == [8] * 3

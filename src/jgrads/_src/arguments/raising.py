@@ -23,7 +23,12 @@ _STRAIGHT = "sdy.manual_computation"  # the operation that holds the body of a `
 
 
 def first_bad(ok: jax.Array, values: jax.Array) -> jax.Array:
-    return lax.dynamic_index_in_dim(values.ravel(), lax.argmin(ok.ravel(), 0, np.int32), 0, False)
+    """Found by reductions alone, so that a sharded array is never gathered."""
+    place = jnp.zeros_like(ok, np.int32)
+    for axis, size in enumerate(ok.shape):
+        place = place * size + lax.broadcasted_iota(np.int32, ok.shape, axis)
+    first = jnp.where(ok, np.iinfo(np.int32).max, place).min()
+    return jnp.where(place == first, values, jnp.zeros_like(values)).sum(dtype=values.dtype)
 
 
 def keeping_width(values: Any) -> AbstractContextManager[Any]:
@@ -57,17 +62,27 @@ def _by_custom_call(context: mlir.LoweringRuleContext, *operands: Any, message: 
     if mesh.manual_axes and mesh.size > 1 and not _every_device_gets_here():
         return
 
+    manual = mesh.manual_axes
+    others = tuple(name for name in mesh.axis_names if name not in manual)
+
     def check(ok: jax.Array, values: jax.Array) -> list[jax.Array]:
-        failed = ~ok.all()
         # In a `shard_map`, the other devices would wait for this one at their next collective.
-        any_failed = lax.pmax(failed, mesh.manual_axes) if mesh.manual_axes else failed
-        lax.cond(any_failed, lambda: stop(failed, first_bad(ok, values)), lambda: None)
+        failed = lax.pmax(~ok.all(), manual) if manual else ~ok.all()
+        lax.cond(failed, lambda: fail(ok, values), lambda: None)
         return []
 
-    stop = functools.partial(_stop, message, mesh.axis_names)
-    if others := set(mesh.axis_names).difference(mesh.manual_axes):
-        specs: Any = {"in_specs": PartitionSpec(), "out_specs": None, "axis_names": others}
-        stop = jax.shard_map(stop, **specs, check_vma=False)
+    def fail(ok: jax.Array, values: jax.Array) -> None:
+        data = first_bad(ok, values).reshape(1).view(np.uint8)
+        if manual:  # all report the value of the first device that has a bad one
+            device = lax.axis_index(manual)
+            first = lax.pmin(jnp.where(ok.all(), mesh.size, device), manual)
+            data = lax.pmax(jnp.where(device == first, data, 0), manual)
+        stop = functools.partial(_stop, message, values.dtype, others)
+        if others:
+            specs: Any = {"in_specs": PartitionSpec(), "out_specs": None, "axis_names": set(others)}
+            stop = jax.shard_map(stop, **specs, check_vma=False)
+        stop(data)
+
     _lower(check, context, *operands)
 
 
@@ -114,17 +129,15 @@ def _every_device_gets_here() -> bool:
     return mlir.ir.InsertionPoint.current.block.owner.operation.name == _STRAIGHT
 
 
-def _stop(message: str, axes: tuple[str, ...], failed: jax.Array, value: jax.Array) -> None:
-    """Stops all devices along `axes` with the `value` of the first one that has `failed`."""
+def _stop(message: str, dtype: np.dtype, axes: tuple[str, ...], data: jax.Array) -> None:
+    """Stops all devices along `axes`. `data` has the bytes of the bad value."""
     _register()
-    data = value.reshape(1).view(np.uint8)
     if axes:
         # XLA runs collectives in one order on all devices. With one here, no device can have
         # entered a later collective, in which it would wait for those that have stopped.
-        data = lax.all_gather(data, axes)[jnp.argmax(lax.all_gather(failed, axes))]
+        data = lax.pmax(data, axes)
     texts = (
-        np.frombuffer(text.encode(errors="replace"), np.uint8)
-        for text in (message, value.dtype.name)
+        np.frombuffer(text.encode(errors="replace"), np.uint8) for text in (message, dtype.name)
     )
     jax.ffi.ffi_call(_TARGET, (), has_side_effect=True)(*texts, data)
 

@@ -5,11 +5,14 @@ jgrads' own ops do not need this. `jax.jvp` refuses those of other libraries, su
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from jgrads._src.autodiff.primitives import in_some
 
 
 def jvp(
@@ -52,6 +55,20 @@ def jacfwd(
         return (result, *aux) if has_aux else result
 
     return jacobian
+
+
+def with_derivatives_of(twin: Callable[..., Any], fun: Callable[..., Any], *args: Any) -> Any:
+    """`fun(*args)`, for which `twin`, the same function spelled otherwise, is differentiated."""
+    leaves, structure = jax.tree.flatten(args)
+    result = jax.custom_jvp(lambda *xs: fun(*jax.tree.unflatten(structure, xs)))
+
+    def rule(xs: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        moved = [not isinstance(t, jax.custom_derivatives.SymbolicZero) for t in tangents]
+        flat = in_some(lambda *xs: twin(*jax.tree.unflatten(structure, xs)), xs, moved)
+        return jax.jvp(flat, (list(compress(xs, moved)),), (list(compress(tangents, moved)),))
+
+    result.defjvp(rule, symbolic_zeros=True)
+    return result(*leaves)
 
 
 def _linearize(fun: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> tuple[Any, ...]:

@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 import jax
 import numpy as np
 from jax import lax
-from jax.extend.core import jaxpr_as_fun
 
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.errors import NotStatic
-from jgrads._src.jaxprs.walk import Program
+from jgrads._src.autodiff.forward_mode import with_derivatives_of
+from jgrads._src.jaxprs.walk import Program, evaluate, opened, rebind
 from jgrads._src.staging import carrying, limits, planning, scanning
 from jgrads._src.staging.carrying import State
 from jgrads._src.staging.planning import Strategy
@@ -114,14 +114,26 @@ def _carried_out(
 ) -> list[Any]:
     if plan.strategy is Strategy.COUNTED:
         return scanning.scan(step, start, plan)
-    advance = jaxpr_as_fun(step)
+    jaxpr, consts = opened(step)
+
+    def advance(consts: list[Any], xs: list[jax.Array]) -> list[jax.Array]:
+        return evaluate(jaxpr, xs, rebind, consts=consts)
+
+    def until_done(consts: list[Any], xs: list[jax.Array]) -> list[jax.Array]:
+        return lax.while_loop(lambda xs: xs[flag], functools.partial(advance, consts), xs)
+
+    def up_to_the_bound(consts: list[Any], xs: list[jax.Array]) -> list[jax.Array]:
+        def advance_if_needed(xs: list[jax.Array], _: None) -> tuple[list[jax.Array], None]:
+            return lax.cond(xs[flag], functools.partial(advance, consts), list, xs), None
+
+        return lax.scan(advance_if_needed, xs, length=plan.steps)[0]
+
     if plan.strategy is Strategy.OPEN:
-        return lax.while_loop(lambda xs: xs[flag], lambda xs: advance(*xs), start)
-
-    def advance_if_needed(xs: list[jax.Array], _: None) -> tuple[list[jax.Array], None]:
-        return lax.cond(xs[flag], advance, lambda *xs: list(xs), *xs), None
-
-    return lax.scan(advance_if_needed, start, length=plan.steps)[0]
+        return until_done(list(consts), start)
+    if jaxpr.effects:  # JAX refuses most of them under a custom derivative
+        return up_to_the_bound(list(consts), start)
+    # Only a derivative needs the idle steps, and under `vmap` they cost as much as real ones.
+    return with_derivatives_of(up_to_the_bound, until_done, list(consts), start)
 
 
 def _roomy(value: Value, has_room: bool) -> Value:

@@ -40,7 +40,7 @@ _KEEP_TRUTH = ("reshape", "squeeze", "broadcast_in_dim", "convert_element_type",
 
 class Strategy(enum.Enum):
     COUNTED = "a `scan` of exactly the steps that the loop takes"
-    BOUNDED = "a `scan` of the most steps that it can take, idle once the flag is down"
+    BOUNDED = "a `while_loop`, whose derivative is a `scan` of the most steps that it can take"
     OPEN = "a `while_loop`, which has no gradient in reverse mode"
 
 

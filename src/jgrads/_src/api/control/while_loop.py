@@ -32,9 +32,9 @@ def while_loop(
 ) -> Any:
     """Replaces `loop_vars` by `body(*loop_vars)` while `cond(*loop_vars)` holds, and returns them.
 
-    Eagerly it is a Python loop. Under `jit` it is a `lax.scan` if constants decide or bound the
+    Eagerly it is a Python loop. Under `jit` it has a gradient if constants decide or bound the
     number of iterations, as `i < shape(x)[0]`, `(i < 5) & (sum(y) < 100)` and a static
-    `maximum_iterations` do. Any other is a `lax.while_loop`, which has no gradient in reverse mode.
+    `maximum_iterations` do. Any other has derivatives in forward mode only.
     A loop whose variables change shape needs a static condition, and is unrolled.
     `shape_invariants`, `parallel_iterations` and `swap_memory` have no effect.
     """
@@ -44,6 +44,8 @@ def while_loop(
     start, structure = jax.tree.flatten(tensors(loop_vars))
     limit: Any = maximum_iterations
     most_bounded = limits.MOST_BOUNDED_STEPS
+    if checks.is_symbolic(limit):
+        limit = jax.numpy.asarray(limit)
     if checks.is_traced(limit):
         limit = operands(INTEGER, maximum_iterations=limit)[0].reshape(())
     elif limit is not None:
