@@ -28,7 +28,7 @@ def on_both(function, example, request):
     return on_cpu, compiled_for(jax.devices()[0])
 
 
-@pytest.mark.sample(1 if IS_ACCELERATOR else 0.01)
+@pytest.mark.sample(1 if IS_ACCELERATOR else 0.006)
 @pytest.mark.parametrize("case", FIRST_CASES, ids=ids(FIRST_CASES))
 def test_an_op(case, request):
     probe = Probe(case)

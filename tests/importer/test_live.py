@@ -246,10 +246,14 @@ def test_an_input_that_must_be_float64():
     assert_near(jax.jit(model)(X.astype(float)), 2 * X)
 
 
-def test_a_variable_past_32_bits_gets_a_warning():
-    count = tf.Variable(2**40, dtype=tf.int64, name="count")
-    with pytest.warns(UserWarning, match="'count' does not fit int32"):
-        from_tensorflow(tf.function(lambda: count + 1))
+def test_a_variable_past_32_bits_keeps_them():
+    count = tf.Variable(2**40 + 5, dtype=tf.int64, name="count")
+    assert (
+        from_tensorflow(tf.function(lambda: count // 2**20 + count % 7))()
+        == 2**20 + (2**40 + 5) % 7
+    )
+    with pytest.raises(ValueError, match="fit int32"):
+        from_tensorflow(tf.function(lambda: count + 1))()
 
 
 def test_variables_that_share_a_name(original, tmp_path):

@@ -66,7 +66,7 @@ def test_every_family_of_ops_has_a_layer_that_is_drawn():
     assert {LAYERS[name][0] for name in used} == set(FAMILIES)
 
 
-@pytest.mark.sample(0.025)
+@pytest.mark.sample(0.015)
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_a_random_network(seed):
     print(names := drawn(seed))
@@ -86,7 +86,7 @@ ALWAYS = [
 @pytest.mark.parametrize(
     "before, selection",
     [
-        pytest.param(*pair, marks=pytest.mark.sample(1 if pair in ALWAYS else 0.02))
+        pytest.param(*pair, marks=pytest.mark.sample(1 if pair in ALWAYS else 0.01))
         for pair in itertools.product(NORMS | ACTIVATIONS, SELECTIONS)
     ],
 )

@@ -80,7 +80,7 @@ def test_a_saved_model_trains_and_opens_again_with_no_tensorflow(tmp_path):
     check_saved_model(sys.executable, ONLY_RUNTIME_DEPENDENCIES, tmp_path)
 
 
-@pytest.mark.sample(0)
+@pytest.mark.lengthy  # it installs every dependency again
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_fresh_install_of_the_last_commit(source, tmp_path):
     venv.create(tmp_path / "env", with_pip=True)

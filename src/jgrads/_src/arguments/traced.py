@@ -102,12 +102,15 @@ def guarded(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def _bind(ok: jax.Array, values: jax.Array, check: Check) -> jax.Array:
-    for_checkify = _for_checkify(check.message, jax.typeof(ok), jax.typeof(values))
+    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    for_checkify = _for_checkify(check.message, x64, jax.typeof(ok), jax.typeof(values))
     return check_p.bind(ok, values, check=check, call_jaxpr=for_checkify)[0]
 
 
 @functools.lru_cache(maxsize=1024)
-def _for_checkify(message: str, *avals: Any) -> Any:
+def _for_checkify(message: str, _x64: bool, *avals: Any) -> Any:
+    """The check as `checkify` spells it. Its integers follow the x64 setting."""
+
     def check(ok: jax.Array, values: jax.Array) -> np.bool_:
         # `checkify` reads its message as a format string, and a layer's name may hold braces.
         text = message.replace("{", "{{").replace("}", "}}")
