@@ -177,7 +177,7 @@ SELECTIONS = {
     ),
     "scatter maximum": ("scatter", lambda x, p: ops.TensorScatterMax(x, POINTS, x[2, :4])),
     "maximum of two": ("arithmetic", lambda x, p: tf.maximum(x, x[:, ::-1])),
-    "clip": ("guards", lambda x, p: ops.ClipByValue(x, -0.75, 0.875)),
+    "clip": ("guards", lambda x, p: ops.ClipByValue(x, -0.75, 0.875) + x / 4),
     "hsv": ("color", hsv),
     "log softmax": ("softmax", lambda x, p: tf.nn.log_softmax(x) + 1),
     "log sum exp": ("logsumexp", lambda x, p: onto(x, tf.reduce_logsumexp(x, 2, True) / 3)),

@@ -42,8 +42,7 @@ def error(compiled, stepwise, seed):
     whole = max(np.abs(b).max() for b in expected)
     assert 0 < whole < np.inf
     # A parameter that a norm cancels has a gradient of pure rounding, far below the others'.
-    # That of the images is all 0 if a clip has met only values beyond its bounds.
-    scales = [np.abs(expected[0]).max() or whole, *[whole] * (len(expected) - 1)]
+    scales = [np.abs(expected[0]).max(), *[whole] * (len(expected) - 1)]
     return np.max([np.abs(a - b).max() / s for a, b, s in zip(got, expected, scales, strict=True)])
 
 
@@ -93,4 +92,9 @@ ALWAYS = [
 @cpu_kernels("tuned")  # XLA fuses nothing into a native kernel, which would hide such a fault
 def test_an_op_that_selects_right_after_a_norm_or_an_activation(before, selection):
     stepwise = network(["leaky_relu", before, selection, "convolution"])
+    assert_same_gradient(jax.jit(stepwise), stepwise)
+
+
+def test_a_fourier_transform_before_an_op_that_wants_another_layout():
+    stepwise = network(["fourier", "band", "banded"])
     assert_same_gradient(jax.jit(stepwise), stepwise)

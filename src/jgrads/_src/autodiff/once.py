@@ -26,11 +26,15 @@ def comparing(core: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
     return lambda *xs, **static: core(*map(computed_once, xs), **static)
 
 
-def _behind_a_call(x: jax.Array) -> jax.Array:
-    """On CPU, jax 0.10.2 drops a barrier before it fuses. It does keep a call that asks to stay."""
-    x = jax.lax.optimization_barrier(x)
+def kept_apart(function: Callable[..., jax.Array], *xs: jax.Array) -> jax.Array:
+    """`function(*xs)` in a call that XLA does not inline. No fusion or layout crosses it."""
     with set_xla_metadata(inlineable="false"):
-        return jax.jit(jax.lax.mul)(x, jax.lax.full((), 1, x.dtype))
+        return jax.jit(function)(*xs)
+
+
+def _behind_a_call(x: jax.Array) -> jax.Array:
+    """On CPU, jax 0.10.2 drops a barrier before it fuses."""
+    return kept_apart(jax.lax.mul, jax.lax.optimization_barrier(x), jax.lax.full((), 1, x.dtype))
 
 
 once_p.def_impl(lambda x: x)

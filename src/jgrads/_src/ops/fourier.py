@@ -1,6 +1,7 @@
 """Fourier transforms: complex and real, over the last one, two or three axes."""
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +22,9 @@ from jgrads._src.arguments.dtypes import (
 )
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import along
+from jgrads._src.autodiff.once import kept_apart
 from jgrads._src.autodiff.rules import Unsaved, differentiable
+from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.kernels.framing import resized
 
 Array = jax.Array
@@ -185,6 +188,12 @@ def _half_spectrum(lengths: Lengths) -> Lengths:
     return (*others, n // 2 + 1 if n != 0 else 0)
 
 
+def _transform(x: Array, kind: FftType, lengths: Lengths) -> Array:
+    """XLA's CPU kernel fails at run time if it inherits a transposed layout, as from a solve."""
+    fft = partial(lax.fft, fft_type=kind, fft_lengths=lengths)
+    return on_cpu(partial(kept_apart, fft), fft, x)
+
+
 @differentiable
 def _fft(x: Array, *, kind: FftType, lengths: Lengths) -> Array:
     if 0 in x.shape:
@@ -195,12 +204,12 @@ def _fft(x: Array, *, kind: FftType, lengths: Lengths) -> Array:
     def outer(z: Array) -> Array:
         each = FftType.IFFT if kind in INVERSES else FftType.FFT
         for axis in range(-len(lengths), -_MOST_AXES):
-            z = lax.fft(z.swapaxes(axis, -1), each, (lengths[axis],)).swapaxes(axis, -1)
+            z = _transform(z.swapaxes(axis, -1), each, (lengths[axis],)).swapaxes(axis, -1)
         return z
 
     if kind in INVERSES:
-        return lax.fft(outer(x), kind, lengths[-_MOST_AXES:])
-    return outer(lax.fft(x, kind, lengths[-_MOST_AXES:]))
+        return _transform(outer(x), kind, lengths[-_MOST_AXES:])
+    return outer(_transform(x, kind, lengths[-_MOST_AXES:]))
 
 
 @_fft.gradient
