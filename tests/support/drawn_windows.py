@@ -2,7 +2,7 @@
 
 import math
 
-from jgrads.testing.strategies import Window
+from jgrads._src.testing.windows import Window  # its public module needs Hypothesis
 
 IMPLICIT = ("VALID", "SAME")
 ANY_PADDING = (*IMPLICIT, "EXPLICIT")
