@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-MODEL_TOLERANCE = 2e-3
+MODEL_TOLERANCE = 1e-4
 
 
 def off_the_kinks(name: str, value: Any) -> Any:
