@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from jgrads._src.importer import calls
 from jgrads.flax import from_tensorflow
@@ -29,7 +30,8 @@ def assert_imports(function, arrays, *, is_eager, needs_xla=False):
     expected = oracle(*map(tf.constant, arrays))
     signature = [tf.TensorSpec(x.shape, x.dtype) for x in arrays]  # `jit` would narrow an int64
     model = from_tensorflow(tf.function(function, signature, autograph=False))
-    found = model(*arrays) if is_eager else quick_jit(lambda xs: model(*xs))(arrays)
+    # A random op, such as an unseeded fractional pool, needs a stream that it can advance.
+    found = model(*arrays) if is_eager else quick_jit(lambda xs: nnx.clone(model)(*xs))(arrays)
     expected = jax.tree.map(np.asarray, expected)
     assert_close(found, expected, exact_zeros=False)
     assert [y.dtype for y in jax.tree.leaves(found)] == [

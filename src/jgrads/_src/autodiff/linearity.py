@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax.numpy as jnp
 from jax.extend.core import JaxprEqn
 
 from jgrads._src.jaxprs import walk
@@ -24,17 +25,24 @@ def is_linear(value: walk.Program, inputs: Sequence[bool], pullback: walk.Progra
 
 
 def _has_steps(program: walk.Program, inputs: Sequence[bool]) -> bool:
-    """Whether `program` rounds anything that is computed from the flagged `inputs`."""
+    """Whether `program` rounds anything that is computed from the flagged `inputs`.
+
+    Loops and branches are not searched. A linear kernel may round there, to rescale its terms.
+    """
     found = []
 
     def spread(eqn: JaxprEqn, flags: list[Any]) -> list[bool]:
         if any(flags) and (inner := walk.called(eqn)) is not None:
             found.append(_has_steps(inner, flags))
         elif any(flags):
-            inside = (e for nested in walk.nested(eqn) for e in walk.equations(nested))
-            found.extend(e.primitive.name in _STEPS for e in (eqn, *inside))
+            found.append(eqn.primitive.name in _STEPS and _gives_floats(eqn))
         return [any(flags)] * len(eqn.outvars)
 
     constants = [False] * len(walk.opened(program)[0].constvars)
     walk.evaluate(program, inputs, spread, lambda _: False, constants)
     return any(found)
+
+
+def _gives_floats(eqn: Any) -> bool:
+    """Arithmetic on integers, such as the exponent by which a kernel rescales, is no step."""
+    return jnp.issubdtype(eqn.outvars[0].aval.dtype, jnp.inexact)

@@ -91,6 +91,13 @@ def is_random(op: str) -> bool:
     return function is not None and (takes_key(function) or OPS[op].family.endswith(".stateless"))
 
 
+def draws(node: Node) -> bool:
+    """Whether a node of a random op uses its key. A transform may close over one that does not."""
+    if node.op.startswith("Fractional"):
+        return not any(node.attrs.get(name) for name in ("deterministic", "seed", "seed2"))
+    return not (node.op.startswith("ExtractGlimpse") and node.attrs.get("noise") == "zero")
+
+
 def output_fields(op: str) -> tuple[str, ...]:
     """The names of the outputs of an op that has several."""
     function = function_of(op)
