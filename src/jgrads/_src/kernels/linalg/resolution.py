@@ -29,7 +29,7 @@ def resolution(values: Array, block: Array, left: Array, a: Array, right: Array)
 
 def _solver_error(values: Array, block: Array) -> Array:
     """A stray entry r of `block` moves two values by r² over their gap, and by r at most."""
-    stray = abs(block - from_diagonal(values))
+    stray = abs(block - from_diagonal(values.astype(block.dtype)))
     stray = jnp.maximum(stray, stray.mT)
     gaps = abs(values[..., :, None] - values[..., None, :])
     is_far = gaps > stray
