@@ -42,7 +42,8 @@ def error(compiled, stepwise, seed):
     whole = max(np.abs(b).max() for b in expected)
     assert 0 < whole < np.inf
     # A parameter that a norm cancels has a gradient of pure rounding, far below the others'.
-    scales = [np.abs(expected[0]).max(), *[whole] * (len(expected) - 1)]
+    # That of the images is all 0 if a layer has met only values beyond its bounds.
+    scales = [np.abs(expected[0]).max() or whole, *[whole] * (len(expected) - 1)]
     return np.max([np.abs(a - b).max() / s for a, b, s in zip(got, expected, scales, strict=True)])
 
 
