@@ -16,11 +16,13 @@ from jgrads import dtypes as dtypes
 from jgrads import image as image
 from jgrads import linalg as linalg
 from jgrads import math as math
+from jgrads import nest as nest
 from jgrads import nn as nn
 from jgrads import quantization as quantization
 from jgrads import raw_ops as raw_ops
 from jgrads import signal as signal
 from jgrads import testing as testing
+from jgrads import types as types
 from jgrads._src.accelerate.accelerate import accelerate as accelerate
 from jgrads._src.api.control.assertions import Assert as Assert
 from jgrads._src.api.control.assertions import assert_equal as assert_equal
@@ -151,9 +153,12 @@ from jgrads._src.api.tensors.slicing import strided_slice as strided_slice
 from jgrads._src.api.tensors.sorting import argsort as argsort
 from jgrads._src.api.tensors.sorting import searchsorted as searchsorted
 from jgrads._src.api.tensors.sorting import sort as sort
+from jgrads._src.api.tensors.specs import TensorSpec as TensorSpec
+from jgrads._src.api.tensors.specs import broadcast_static_shape as broadcast_static_shape
 from jgrads._src.arguments.checks import traced_checks as traced_checks
 from jgrads._src.arguments.cpu_kernels import cpu_kernels as cpu_kernels
 from jgrads._src.arguments.public import claim as _claim
+from jgrads._src.arguments.tensor_shape import TensorShape as TensorShape
 from jgrads._src.autodiff.forward_mode import jacfwd as jacfwd
 from jgrads._src.autodiff.forward_mode import jvp as jvp
 from jgrads.math import abs as abs
@@ -214,7 +219,8 @@ newaxis = None
 if not _typing.TYPE_CHECKING:  # a checker would take any name for valid
     __getattr__ = _missing_attribute
 
-# `from jgrads import *` leaves Python's own `abs`, `range` and the like in place.
-__all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_builtins, name)]
+# `from jgrads import *` leaves Python's own `abs`, `range`, `random` and the like in place.
+_PYTHONS = {*dir(_builtins), "random", "types"}
+__all__ = [name for name in dir() if not name.startswith("_") and name not in _PYTHONS]
 __version__ = "0.2.0"
 _claim(__name__)

@@ -26,7 +26,8 @@ def public(module):
     return {name for name in dir(module) if not name.startswith("_")}
 
 
-MODULES = (*PAGES, "debugging", "quantization")
+ON_THE_TOP_PAGE = ("debugging", "nest", "quantization")
+MODULES = (*PAGES, *ON_THE_TOP_PAGE)
 EVERY = [f"{m}.{name}" for m in MODULES for name in sorted(public(lookup(jgrads, m)))]
 EVERY += sorted(public(jgrads) - OUR_OWN)
 PATHS = [path for path in EVERY if inspect.isfunction(lookup(jgrads, path))]
@@ -50,7 +51,7 @@ def test_the_page_of_the_top_level_lists_its_names():
     manual = (Path(__file__).parents[2] / "docs" / "tensors.md").read_text(encoding="utf-8")
     table = manual.split("## Functions")[1].split("##")[0]
     listed = set(" ".join(re.findall(r"^\|.*\| (.*) \|$", table, re.M)[1:]).split())
-    names = public(jgrads) | public(jgrads.debugging) | public(jgrads.quantization)
+    names = public(jgrads).union(*(public(lookup(jgrads, m)) for m in ON_THE_TOP_PAGE))
     assert listed == {n for n in names - OUR_OWN if not inspect.ismodule(getattr(jgrads, n, None))}
 
 

@@ -81,6 +81,10 @@ DTYPES = [name for name in jgrads.dtypes.__all__ if isinstance(getattr(jgrads, n
 def test_dtypes(name):
     ours, theirs = getattr(jgrads, name), getattr(tensorflow, name)
     facts = "name size is_bool is_integer is_unsigned is_floating is_complex is_numeric".split()
+    facts += ["is_quantized", "is_numpy_compatible", "as_datatype_enum", "as_numpy_dtype"]
+    facts += ["limits"] if not theirs.is_complex and "float16" not in name else []
+    for other in (float, "float", "half", "double", np.float64, tensorflow.int8, None):
+        assert (ours == other) == (theirs == other), other
     facts += ["min", "max"] if theirs.is_floating or theirs.is_integer else []
     assert [getattr(ours, fact) for fact in facts] == [getattr(theirs, fact) for fact in facts]
     assert jgrads.as_dtype(theirs) == ours
@@ -204,7 +208,7 @@ def test_advice_is_for_tensorflows_names_alone():
 def test_a_star_import_leaves_pythons_own_names():
     namespace = {}
     exec("from jgrads import *", namespace)
-    assert "reduce_sum" in namespace and not {"abs", "range", "bool"} & set(namespace)
+    assert "reduce_sum" in namespace and not {"abs", "range", "bool", "types"} & set(namespace)
 
 
 @pytest.mark.parametrize(

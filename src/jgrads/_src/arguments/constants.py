@@ -15,6 +15,7 @@ import numpy as np
 from jgrads._src.arguments.checks import is_symbolic, is_traced
 from jgrads._src.arguments.dtypes import ANY, INEXACT
 from jgrads._src.arguments.scalars import as_size
+from jgrads._src.arguments.tensor_shape import TensorShape, as_argument
 from jgrads._src.jaxprs.now import computing_now
 
 # A larger result would be a large constant in the program, where it was cheap to compute.
@@ -62,9 +63,14 @@ def constant(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
-    """`value` with each array of symbolic sizes, as `shape` gives under `jax.export`, as a list."""
-    if type(value) in (list, tuple) and any(isinstance(v, Constant) for v in value):
+    """`value` with each array of symbolic sizes, as `shape` gives under `jax.export`, as a list.
+
+    A `TensorShape` becomes a list too.
+    """
+    if type(value) in (list, tuple) and any(isinstance(v, Constant | TensorShape) for v in value):
         return type(value)(map(listed, value))
+    if isinstance(value, TensorShape):
+        return as_argument(value)
     return value.tolist() if isinstance(value, Constant) and value.dtype == object else value
 
 

@@ -12,6 +12,7 @@ from jax.typing import DTypeLike
 from jgrads._src.api.tensors.shapes import shape_of
 from jgrads._src.arguments import checks, dtypes, errors
 from jgrads._src.arguments.checks import Ints
+from jgrads._src.arguments.constants import listed
 from jgrads._src.arguments.dtypes import ANY, BOOL, INEXACT, INTEGER, REAL, DTypes, Tensor, operands
 from jgrads._src.arguments.public import public
 from jgrads._src.jaxprs.now import computing_now
@@ -191,6 +192,7 @@ def assert_shapes(
     for number, (x, pattern) in enumerate(
         shapes.items() if isinstance(shapes, Mapping) else shapes
     ):
+        pattern = listed(pattern)
         if pattern is not None and not _matches(actual := shape_of("shapes", x), [*pattern], named):
             known = "".join(f", {key} = {size}" for key, size in named.items())
             need = _saying(f"have the shape {tuple(pattern)} in entry {number}{known}", message)

@@ -21,15 +21,12 @@ _ADVICE = {
     "optimizers losses metrics": "Use Optax, or the losses in `jgrads.nn`",
     "train saved_model lite": "Save arrays with Orbax, and programs with `jax.export`",
     "TensorArray": "Use `scan` or `map_fn`, or carry an array and write with `x.at[i].set(value)`",
-    "TensorShape broadcast_static_shape": "A shape is a tuple. Use `jax.numpy.broadcast_shapes`",
-    "TensorSpec": "Use `jax.ShapeDtypeStruct`",
     "SparseTensor sparse": (
         "Pass indices and values to the `Sparse*` ops of `jgrads.raw_ops`, or use "
         "`jax.experimental.sparse`"
     ),
     "RaggedTensor ragged sets": "Pad and mask, or use the segment sums of `jgrads.math`",
     "string strings as_string lookup": "JAX has no strings. Turn them into integers beforehand",
-    "nest": "Use `jax.tree`",
     "bitwise": "Use the operators &, |, ^, ~, << and >>",
     "print": "Use `jax.debug.print`",
     "py_function numpy_function": "Use `jax.pure_callback`",

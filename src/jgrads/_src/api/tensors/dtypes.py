@@ -29,10 +29,24 @@ from jgrads._src.arguments.public import public
 from jgrads._src.ops.arithmetic import Maximum, Minimum
 from jgrads._src.ops.casts import Cast, Complex
 
+_NUMBERS = {
+    **{"float32": 1, "float64": 2, "int32": 3, "uint8": 4, "int16": 5, "int8": 6, "complex64": 8},
+    **{"int64": 9, "bool": 10, "bfloat16": 14, "uint16": 17, "complex128": 18, "float16": 19},
+    **{"uint32": 22, "uint64": 23},
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DType:
-    """A NumPy dtype with the properties of `tf.DType`. JAX and NumPy take it wherever one goes."""
+    """A NumPy dtype with the properties of `tf.DType`. JAX and NumPy take it wherever one goes.
+
+    A JAX array's own dtype is NumPy's, so write `as_dtype(x.dtype)` to read these:
+
+    - `name`, `size` in bytes, `as_numpy_dtype`, and TensorFlow's number for it, `as_datatype_enum`.
+    - `is_bool`, `is_integer`, `is_unsigned`, `is_floating`, `is_complex` and `is_numeric`.
+    - `min` and `max`, the finite range of a real dtype, and `limits`, its range of brightness.
+    - `real_dtype`, that of a complex number's parts, and `base_dtype`, which is the dtype itself.
+    """
 
     dtype: np.dtype
 
@@ -46,14 +60,24 @@ class DType:
     is_floating = property(lambda self: FLOAT.allows(self.dtype))
     is_complex = property(lambda self: COMPLEX.allows(self.dtype))
     is_numeric = property(lambda self: NUMBER.allows(self.dtype))
+    is_quantized = property(lambda self: False)
+    is_numpy_compatible = property(lambda self: True)
+    as_datatype_enum = property(lambda self: _NUMBERS[self.name])
     min = property(lambda self: self._range().min)
     max = property(lambda self: self._range().max)
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        if self.is_complex:
+            raise ValueError(f"{self.name} has no range of brightness")
+        return 0, self.max if self.is_integer else 1
 
     @property
     def real_dtype(self) -> "DType":
         return DType(np.finfo(self.dtype).dtype) if self.is_complex else self
 
     def is_compatible_with(self, other: DTypeLike) -> builtins.bool:
+        """Whether `other` names this dtype."""
         return self == as_dtype(other)
 
     def _range(self) -> Any:
@@ -62,7 +86,8 @@ class DType:
         return jnp.iinfo(self.dtype) if self.is_integer else jnp.finfo(self.dtype)
 
     def __eq__(self, other: object) -> builtins.bool:
-        return other is not None and self.dtype == other
+        plain: Any = np.float32 if _is_plain_float(other) else other
+        return other is not None and self.dtype == getattr(plain, "as_numpy_dtype", plain)
 
     def __hash__(self) -> int:
         return hash(self.dtype)
