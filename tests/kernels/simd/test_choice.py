@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jgrads import accelerate, cpu_kernels, nn, raw_ops
+from jgrads.flax import LSTM
 from tests.kernels.simd.guarded import needs_kernels
 
 pytestmark = needs_kernels
@@ -130,7 +132,17 @@ def test_the_switch_names_its_choices():
 
 
 IDS = np.arange(24, dtype=np.int32)
+
+
+def lstm(x):
+    """Rows of an image as steps, of which the first and two later ones are masked."""
+    layer = LSTM(8, 5, return_sequences=True, rngs=nnx.Rngs(0))
+    steps = x.reshape(len(x), -1, 8)
+    return layer(steps, mask=jnp.broadcast_to(np.arange(36) % 17 > 0, steps.shape[:2]))
+
+
 OTHERS = {
+    "lstm": lstm,
     "softmax": lambda x: nn.softmax(x.reshape(len(x), -1)),
     "log_softmax": lambda x: nn.log_softmax(x.reshape(len(x), -1)),
     "cross_entropy": lambda x: nn.sparse_softmax_cross_entropy_with_logits(

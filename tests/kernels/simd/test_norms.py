@@ -10,9 +10,7 @@ from flax import nnx
 
 from jgrads import cpu_kernels, nn, raw_ops
 from jgrads._src.kernels.simd import batch_norm, layer_norm, moments
-from jgrads._src.ops.standardize import standardize
-from jgrads._src.ops.variance import quick_moments
-from jgrads.flax import BatchNormalization
+from jgrads.flax import BatchNormalization, LayerNormalization
 from tests.kernels.simd.guarded import (
     DRAWS,
     WIDTHS,
@@ -110,7 +108,9 @@ def by_op(x, v):
 
 
 def by_rows(x, v):
-    return standardize(x, v, v - 1, quick_moments(x, (3,)), jnp.float32(0.01), (3,))
+    layer = LayerNormalization(len(v), epsilon=0.01, rngs=nnx.Rngs(0))
+    layer.gamma, layer.beta = nnx.Param(v), nnx.Param(v - 1)
+    return layer(x)
 
 
 def by_layer(x, v):

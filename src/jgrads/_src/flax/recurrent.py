@@ -156,14 +156,21 @@ class LSTM(_LongShortTerm):
     ) -> tuple[Array, States]:
         """The plain case has a rule that takes the kernel's gradient outside the loop."""
         usual = (self.activation, self.recurrent_activation) == ("tanh", "sigmoid")
-        if not usual or mask is not None or (training and self.recurrent_dropout):
+        if not usual or (training and self.recurrent_dropout):
             return super()._run(x, states, mask, training, zero)
+        if mask is not None:  # padding may hold NaN, which must stay out of the kernel's gradient
+            x = jnp.where(mask[..., None], x, 0)
         if training and self.dropout:
             x = x * self._dropout_factors(self.dropout, (1, *x.shape[1:]), x)
         drive = self._drive(jax.lax.collapse(x, 0, 2), None).reshape(*x.shape[:2], 4 * self.units)
         kernel = read(self.recurrent_kernel, x.dtype)
-        _, cells, outputs = plain_recurrence(drive, states[1], states[0], kernel)
-        return outputs, (outputs[-1], cells[-1])
+        keep = () if mask is None else (mask.astype(x.dtype),)
+        _, cells, outputs = plain_recurrence(drive, states[1], states[0], kernel, *keep)
+        states = outputs[-1], cells[-1]
+        if mask is not None:  # before the first step that counts, there is no output to repeat
+            shown = mask if zero else jax.lax.cummax(keep[0]) > 0
+            outputs = jnp.where(shown[..., None], outputs, 0)
+        return outputs, states
 
 
 class ConvLSTM2D(_LongShortTerm):

@@ -9,11 +9,14 @@ from jax.typing import DTypeLike
 from jgrads._src.api.nn.normalization import batch_normalization, moments
 from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.checks import Ints
-from jgrads._src.arguments.dtypes import Tensor, accumulator, widen
-from jgrads._src.arguments.shapes import axes
+from jgrads._src.arguments.dtypes import Tensor, accumulator, coefficient, widen
+from jgrads._src.arguments.shapes import Axes, axes
 from jgrads._src.flax.initializers import Initializer
 from jgrads._src.flax.layer import Layer, named, read
+from jgrads._src.kernels.simd.choice import is_wanted
+from jgrads._src.ops.standardize import native_kernel, standardize
 from jgrads._src.ops.unary import Rsqrt, Sqrt
+from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
 
@@ -85,8 +88,12 @@ class LayerNormalization(_AlongAxes):
     def _gamma_and_beta(self, x: Array) -> list[Array | None]:
         return [None if w is None else self._spread(w, x) for w in (self.gamma, self.beta)]
 
-    def _normalize(self, x: Array, over: Ints, gamma: Array | None, beta: Array | None) -> Array:
+    def _normalize(self, x: Array, over: Axes, gamma: Array | None, beta: Array | None) -> Array:
         wide = widen(x)
+        shapes = (None if v is None else v.shape for v in (gamma, beta))
+        if not self.rms_scaling and is_wanted(wide) and native_kernel(x.shape, over, *shapes):
+            own, epsilon = quick_moments(wide, over), coefficient(self.epsilon, wide)
+            return standardize(wide, gamma, beta, own, epsilon, over).astype(x.dtype)
         mean, variance = moments(wide, over, keepdims=True)
         mean = jnp.zeros_like(mean) if self.rms_scaling else mean
         return batch_normalization(wide, mean, variance, beta, gamma, self.epsilon).astype(x.dtype)
@@ -147,7 +154,7 @@ class GroupNormalization(LayerNormalization):
             return v.reshape(*v.shape[:axis], self.groups, size, *v.shape[axis + 1 :])
 
         gamma, beta = (None if v is None else grouped(v) for v in self._gamma_and_beta(x))
-        over = [i for i in range(1, x.ndim + 1) if i != axis]
+        over = tuple(i for i in range(1, x.ndim + 1) if i != axis)
         return self._normalize(grouped(x), over, gamma, beta).reshape(x.shape)
 
 

@@ -3,11 +3,15 @@
 On a branch cut, the sign of a zero part picks the side, as in C99 and NumPy.
 """
 
+import math
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
+
+from jgrads._src.kernels.backend import on_cpu
 
 Function = Callable[[jax.Array], jax.Array]
 
@@ -144,8 +148,31 @@ def sigmoid_slope(x: jax.Array) -> jax.Array:
     """σ(x)·(1 − σ(x)), without the cancellation."""
     if jnp.iscomplexobj(x):
         return sech_squared(x / 2) / 4
-    decay = jnp.exp(-abs(x))
+    is_single = x.dtype == jnp.float32
+    decay = on_cpu(_short_exp, jnp.exp, -abs(x)) if is_single else jnp.exp(-abs(x))
     return decay / jnp.square(1 + decay)
+
+
+LN2_HIGH = 0.693145751953125
+"""The leading bits of ln 2, whose product with a small integer is exact in float32."""
+
+
+def _short_exp(x: jax.Array) -> jax.Array:
+    """exp(x) for a float32 x ≤ 0 or NaN, in half the time of XLA's on CPU. Subnormal results are 0.
+
+    It is 2ⁿ·exp(r), where n is the integer nearest to x / ln 2. The terms of Taylor's series are
+    added in pairs, since one long chain of steps would leave the processor waiting.
+    """
+    x = jnp.maximum(x, -88.0)  # there n is −127, for which the bits of 2ⁿ are those of 0
+    # Adding this rounds to n, and leaves n + 127 in the low bits. XLA would cancel its subtraction.
+    rounder = np.float32(1.5 * 2**23 + 127)
+    bits = lax.bitcast_convert_type(x / math.log(2) + rounder, np.int32)
+    n = (bits - rounder.view(np.int32)).astype(np.float32)
+    r = x - n * LN2_HIGH - n * (math.log(2) - LN2_HIGH)
+    square = r * r
+    low, middle, high = (1 / math.factorial(k) + r / math.factorial(k + 1) for k in (2, 4, 6))
+    series = (r + square * low) + square * square * (middle + square * high)
+    return (1 + series) * lax.bitcast_convert_type(bits << 23, np.float32)
 
 
 sqrt = _mirrored(jnp.sqrt)

@@ -1,5 +1,6 @@
 """LSTMs: a whole sequence in one op."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from jgrads._src.arguments.dtypes import FLOAT, Tensor, coefficient, operands, w
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import in_range
 from jgrads._src.autodiff.rules import Unsaved, differentiable
+from jgrads._src.kernels.simd import choice
+from jgrads._src.kernels.simd import lstm as native
 from jgrads._src.ops.trigonometry import Sigmoid, Tanh
 
 Array = jax.Array
@@ -112,52 +115,82 @@ def _recurrence_gradient(
 
 
 @differentiable
-def plain_recurrence(drive: Array, cs: Array, h: Array, w: Array) -> tuple[Array, Array, Array]:
+def plain_recurrence(
+    drive: Array, cs: Array, h: Array, w: Array, *keep: Array
+) -> tuple[Array, Array, Array]:
     """Keras's LSTM, for the layer: each step's four gates, and its new cs and h.
 
+    `keep` is (steps, batch), if it is given. Where it is 0, the states stay as they are.
     The rule takes the slopes from the saved gates, as Keras does, and so computes no gate twice.
     """
+    suits = partial(native.suits, drive)
+    return choice.either(native.forward, _plain_steps, drive, cs, h, w, *keep, suits=suits)
 
-    def step(state: tuple[Array, Array], drive: Array) -> tuple[Any, Any]:
+
+def _where_kept(keep: Sequence[Array], new: Any, old: Any) -> Array:
+    return jnp.where(keep[0][:, None] > 0, new, old) if keep else new
+
+
+def _plain_steps(drive: Array, cs: Array, h: Array, w: Array, *keep: Array) -> Any:
+    def step(state: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Any]:
+        drive, *keep = now
         i, f, ci, o = jnp.split(drive + state[1] @ w, 4, -1)
         gates = jnp.concatenate([Sigmoid(i), Sigmoid(f), Tanh(ci), Sigmoid(o)], -1)
         gates = lax.optimization_barrier(gates)  # or XLA computes them again for each result
         i, f, ci, o = jnp.split(gates, 4, -1)
         cs = f * state[0] + i * ci
-        h = o * Tanh(cs)
-        return (cs, h), (gates, cs, h)
+        new = tuple(map(partial(_where_kept, keep), (cs, o * Tanh(cs)), state))
+        return new, (gates, *new)
 
-    return lax.scan(step, (cs, h), drive)[1]
+    return lax.scan(step, (cs, h), (drive, *keep))[1]
 
 
 @plain_recurrence.gradient
 def _plain_recurrence_gradient(
-    g: Any, y: Any, _drive: Unsaved, cs: Array, h: Array, w: Array
+    g: Any, y: Any, _drive: Unsaved, cs: Array, h: Array, w: Array, *keep: Array
 ) -> list[Any]:
-    transposed = lax.optimization_barrier(w.T)  # once, and not in every step
-
-    def step(later: tuple[Array, Array], now: Any) -> tuple[Any, Array]:
-        gates, before, after, (g_gates, g_cs, g_h) = now
-        (i, f, ci, o), co = jnp.split(gates, 4, -1), Tanh(after)
-        d_h = _plus(later[1], g_h)
-        d_cs = _plus(later[0], g_cs) + d_h * o * (1 - co * co)
-        given = [None] * 4 if g_gates is None else jnp.split(g_gates, 4, -1)
-        d_gates = map(_plus, (d_cs * ci, d_cs * before, d_cs * i, d_h * co), given)
-        slopes = i * (1 - i), f * (1 - f), 1 - ci * ci, o * (1 - o)
-        d_z = jnp.concatenate(list(map(jnp.multiply, d_gates, slopes)), -1)
-        return (d_cs * f, d_z @ transposed), d_z
-
     gates, cs_after, h_after = y
-    zeros, steps = (
-        (jnp.zeros_like(cs), jnp.zeros_like(h)),
-        (gates, _before(cs, cs_after), cs_after, g),
-    )
-    (d_cs, d_h), d_z = lax.scan(step, zeros, steps, reverse=True)
+    given = [jnp.zeros_like(cs_after) if v is None else v for v in g[1:]]
+    xs = *given, gates, cs_after, cs, w, *keep
+    if g[0] is None:
+        suits, like = partial(native.suits, gates), (gates, cs, h)
+        d_z, d_cs, d_h = choice.either(native.backward, _steps_back, *xs, suits=suits, like=like)
+    else:  # only a higher derivative reads the gates
+        d_z, d_cs, d_h = _steps_back(*xs, g_gates=g[0])
 
     def d_w() -> Array:
         return lax.collapse(_before(h, h_after), 0, 2).T @ lax.collapse(d_z, 0, 2)
 
-    return [d_z, d_cs, d_h, d_w]
+    return [d_z, d_cs, d_h, d_w, *(None for _ in keep)]
+
+
+def _steps_back(
+    g_cs: Array,
+    g_h: Array,
+    gates: Array,
+    cs_after: Array,
+    cs: Array,
+    w: Array,
+    *keep: Array,
+    g_gates: Array | None = None,
+) -> tuple[Array, Array, Array]:
+    transposed = lax.optimization_barrier(w.T)  # once, and not in every step
+
+    def step(later: tuple[Array, Array], now: Any) -> tuple[Any, Array]:
+        gates, before, after, g_gates, g_cs, g_h, *keep = now
+        (i, f, ci, o), co = jnp.split(gates, 4, -1), Tanh(after)
+        to_cs, d_h = later[0] + g_cs, later[1] + g_h
+        d_cs = to_cs + d_h * o * (1 - co * co)
+        d_gates = jnp.concatenate([d_cs * ci, d_cs * before, d_cs * i, d_h * co], -1)
+        slopes = jnp.concatenate([i * (1 - i), f * (1 - f), 1 - ci * ci, o * (1 - o)], -1)
+        d_z = _where_kept(keep, d_gates * slopes, 0)
+        d_z = d_z if g_gates is None else d_z + g_gates * slopes
+        passed = _where_kept(keep, 0, d_h) if keep else None
+        return (_where_kept(keep, d_cs * f, to_cs), _plus(d_z @ transposed, passed)), d_z
+
+    steps = gates, _before(cs, cs_after), cs_after, g_gates, g_cs, g_h, *keep
+    (d_cs, d_h), d_z = lax.scan(step, (jnp.zeros_like(cs),) * 2, steps, reverse=True)
+    return d_z, d_cs, d_h
 
 
 def _plus(x: Array, g: Array | None) -> Array:

@@ -1,11 +1,11 @@
-"""The activations that a norm's kernels apply, with their ops' rules for NaN and kinks."""
+"""The activations that kernels apply, with their ops' rules for NaN and kinks."""
 
 from typing import Literal
 
 import numpy as np
 
 from jgrads._src.kernels.simd.language import Value, fma, greatest, intrinsic, least, select
-from jgrads._src.kernels.simd.vectors import decay
+from jgrads._src.kernels.simd.vectors import decay, decay_less_one
 
 Activation = Literal["relu", "relu6", "silu"] | None
 
@@ -19,9 +19,18 @@ def _logistic(v: Value) -> tuple[Value, Value]:
     return select(v > 0.0, 1.0, e) * share, e * share * share
 
 
+def logistic(v: Value) -> Value:
+    return _logistic(v)[0]
+
+
+def tanh(v: Value) -> Value:
+    e = decay_less_one(intrinsic("fabs", v) * -2.0)
+    return intrinsic("copysign", e / (e + 2.0), v)
+
+
 def applied(activation: Activation, v: Value) -> Value:
     if activation == "silu":
-        return greatest(v, -_LARGEST) * _logistic(v)[0]
+        return greatest(v, -_LARGEST) * logistic(v)
     if activation is None:
         return v
     return least(greatest(v, 0.0), 6.0) if activation == "relu6" else greatest(v, 0.0)

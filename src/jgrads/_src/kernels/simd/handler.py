@@ -127,13 +127,16 @@ def emit(kernel: Kernel) -> Llvm:
             *(Pointer(buffers[i], "float") for i in range(kernel.buffers)),
             **dict(kernel.variant),
         )
-    module.globals["work"].attributes.add("noinline")
     with language.function(module, "help", kernel.lanes) as shared:
         _help(shared)
     with language.function(module, "handler", kernel.lanes) as frame:
         _answer_version(frame)
         plan = _checked_plan(frame, kernel.buffers)
         _run(frame, plan, kernel.buffers)
+    # These two do little, and optimizing them would take a quarter of the time to compile.
+    for name in ("help", "handler"):
+        module.globals[name].attributes.add("noinline")
+        module.globals[name].attributes.add("optnone")
     return module
 
 

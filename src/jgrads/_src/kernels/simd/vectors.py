@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+from jgrads._src.kernels.elementary import LN2_HIGH
 from jgrads._src.kernels.simd.language import (
     Value,
     constant,
@@ -11,7 +12,6 @@ from jgrads._src.kernels.simd.language import (
     intrinsic,
     lanes,
     loop,
-    select,
     shuffle,
     when,
 )
@@ -63,25 +63,31 @@ def transposed(rows: Sequence[Value]) -> list[Value]:
     return square
 
 
-_LN2_HIGH = 0.693145751953125  # its product with a small integer is exact in float32
-_SMALLEST_EXPONENT = math.log(2.0**-126)
+def _split_exponential(x: Value) -> tuple[Value, Value]:
+    """2ⁿ and e with exp(x) = 2ⁿ·(1 + e), for x ≤ 0 or NaN, by the method of `elementary`."""
+    rounder = 1.5 * 2**23 + 127
+    held = greatest(x, -88.0)
+    shifted = fma(held, 1 / math.log(2), rounder)
+    n = shifted - rounder
+    r = fma(n, LN2_HIGH - math.log(2), fma(n, -LN2_HIGH, held))
+    square = r * r
+    low, middle, high = (
+        fma(r, 1 / math.factorial(k + 1), 1 / math.factorial(k)) for k in (2, 4, 6)
+    )
+    series = fma(fma(high, square, middle), square * square, fma(low, square, r))
+    return (shifted.bits_as("int32") << 23).bits_as("float"), series
 
 
 def decay(x: Value) -> Value:
-    """exp(x) for x ≤ 0 or NaN, to about one unit in the last place. A subnormal result is 0.
+    """exp(x) for x ≤ 0 or NaN, to about one unit in the last place. Below 2⁻¹²⁶ it may be 0."""
+    power_of_two, series = _split_exponential(x)
+    return fma(series, power_of_two, power_of_two)
 
-    It is 2ⁿ·exp(r), where n is the integer nearest to x / ln 2, and exp(r) is Taylor's series.
-    """
-    rounder = 1.5 * 2**23 + 127  # adding it rounds to n, and leaves n + 127 in the low bits
-    held = greatest(x, _SMALLEST_EXPONENT)
-    shifted = fma(held, 1 / math.log(2), rounder)
-    n = shifted - rounder
-    r = fma(n, _LN2_HIGH - math.log(2), fma(n, -_LN2_HIGH, held))
-    series = fma(r, 1 / math.factorial(7), 1 / math.factorial(6))
-    for power in reversed(range(6)):
-        series = fma(series, r, 1 / math.factorial(power))
-    power_of_two = (shifted.bits_as("int32") << 23).bits_as("float")
-    return select(x < _SMALLEST_EXPONENT, 0.0, series * power_of_two)
+
+def decay_less_one(x: Value) -> Value:
+    """exp(x) − 1 for x ≤ 0 or NaN, which keeps its digits near 0."""
+    power_of_two, series = _split_exponential(x)
+    return fma(series, power_of_two, power_of_two - 1.0)
 
 
 def is_finite(x: Value) -> Value:
