@@ -48,7 +48,7 @@ def draw_channels(rng, kind):
         "dense": (1, size(rng.choice([4, 40, 150])), size(rng.choice([40, 150]))),
         "narrow": (size(3), size(40), size(4)),
         "grouped": (1 + size(5), size(20), size(20)),
-        "depthwise": (1 + size(70), 1, 1),
+        "depthwise": (int(rng.choice([1 + size(70), 8 * size(9)])), 1, 1),
         "multiplier": (1 + size(12), 1, 1 + size(8)),
     }[kind]
 

@@ -29,7 +29,8 @@ ACTIVATIONS = {None: lambda x: x, "relu": nn.relu, "relu6": nn.relu6, "silu": nn
 def draw(rng, kind):
     """Samples, often far from 0, and the axes of their moments."""
     rows = int(rng.integers(2, rng.choice([5, 70, 1500])))
-    columns = int(rng.integers(8 if kind == "batch" else 32, 150))
+    columns = int(rng.integers(8 if kind == "batch" else 32, 600 if rows < 70 else 150))
+    columns -= columns % rng.choice([1, 8])  # whole vectors have kernels of their own
     x = rng.standard_normal((rows, columns)) * rng.choice([1, 30]) + rng.choice([0, 0, 1e5])
     return x.astype(np.float32), (0,) if kind == "batch" else (1,)
 

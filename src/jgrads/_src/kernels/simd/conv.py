@@ -11,6 +11,7 @@ from jgrads._src.kernels.simd import classes, compiler, conv_kernels
 from jgrads._src.kernels.simd.blocks import MOST_PIXELS
 from jgrads._src.kernels.simd.conv_kernels import Sizes
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
+from jgrads._src.kernels.simd.matrices import needs_no_masks
 
 Array = jax.Array
 
@@ -75,7 +76,10 @@ def _layout(
     panels = -(-width // columns)
     bands = -(-groups * panels // max(1, _BAND // (taps * depth * columns)))
     one_share = {"shares": 1, "block": MOST_PIXELS, "transposed": 0, "pieces": 1, "adders": 0}
-    return Sizes(len(found), taps, channels, groups, depth, width, panels, bands, **one_share)
+    # A dense convolution masks only its few stores, which is not worth a second compilation.
+    is_whole = depth == groups == 1 and columns == compiler.host_lanes() and needs_no_masks(width)
+    kind = conv_kernels.WholePanels if is_whole else Sizes
+    return kind(len(found), taps, channels, groups, depth, width, panels, bands, **one_share)
 
 
 def _reach(found: list[classes.Class], p: Sizes[int], is_depthwise: bool) -> tuple[int, int, int]:

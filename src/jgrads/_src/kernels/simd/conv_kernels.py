@@ -57,6 +57,10 @@ class Sizes(NamedTuple, Generic[T]):
     """The tasks that add up the shares of a filter gradient."""
 
 
+class WholePanels(Sizes[T]):
+    """The sizes of a call in which no panel has padding. It is compiled apart, with no masks."""
+
+
 def scratch(p: Sizes[int], columns: int) -> int:
     """The floats that `_Room` takes, for panels of so many `columns`."""
     band = -(-p.groups * p.panels // p.bands)
@@ -80,7 +84,7 @@ class _Panel(NamedTuple):
     column: Value
     """Its first channel in the target."""
     left: Value
-    """The columns from `start` to the end of the group."""
+    """The columns from `start` to the end of the group. Any beyond the panel need not count."""
     rows: Pointer
     """Its rows in scratch memory, padded to whole vectors."""
 
@@ -90,7 +94,8 @@ def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator
     group, index = Var(first // p.panels), Var(first % p.panels)
     for i in loop(0, last - first):
         start, rows = index.value * columns, room.filter + i * p.taps * p.depth * columns
-        yield _Panel(group.value, start, group.value * p.width + start, p.width - start, rows)
+        left = constant(columns) if isinstance(p, WholePanels) else p.width - start
+        yield _Panel(group.value, start, group.value * p.width + start, left, rows)
         is_last = (index.value + 1).equals(p.panels)
         group.value += select(is_last, 1, 0)
         index.value = select(is_last, 0, index.value + 1)

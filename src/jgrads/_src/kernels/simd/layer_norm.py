@@ -23,12 +23,16 @@ from jgrads._src.kernels.simd.language import (
     loop,
     select,
     splat,
+    when,
 )
 from jgrads._src.kernels.simd.launch import Launch
 from jgrads._src.kernels.simd.matrices import ROWS, ColumnSums, Matrix, matrix, room_for_sums
-from jgrads._src.kernels.simd.vectors import AHEAD, along, share, total
+from jgrads._src.kernels.simd.vectors import AHEAD, share, total
 
 Array = jax.Array
+
+_RUN = 16
+"""The vectors of a row that are added in float32, before their sum joins one in float64."""
 
 
 class _Operands(NamedTuple):
@@ -67,7 +71,7 @@ def _layer_norm(
     for task in job.tasks():
         for index in loop(*share(task, p.shares, p.rows)):
             row = _Row(operands, p, index, one_epsilon)
-            for column, count in along(p.columns):
+            for column, count in p.along():
                 for array in (operands.x, y):
                     array.prefetch(row.start + column + AHEAD)
                 y.store(row.start + column, applied(activation, row.scaled(column, count)), count)
@@ -82,41 +86,51 @@ def _layer_norm_gradient(
     one_epsilon: bool,
 ) -> None:
     operands, (dx, d_scale, d_offset, row_products, memory) = _Operands(*buffers[:7]), buffers[7:]
-    sums, n = ColumnSums(p, memory), lanes()
+    sums, n, each = ColumnSums(p, memory), lanes(), 1.0 / p.columns.to("double")
 
     def pull_back(index: Value) -> None:
-        """Writes a row of `dx`, and adds to the sums of the columns in scratch memory."""
+        """Writes a row of `dx`, and adds to the sums of the columns.
+
+        For each vector of columns, scratch memory holds those two sums and two parts of this row.
+        """
         row = _Row(operands, p, index, one_epsilon)
-        plain, products = Var(splat(0.0, "double")), Var(splat(0.0, "double"))
-        for column, count in along(p.columns):
-            at, own = row.start + column, job.scratch + 2 * column
+        wide, short = ([Var(splat(0.0, kind)) for _ in range(2)] for kind in ("double", "float"))
+
+        def carry() -> None:
+            for sum, part in zip(wide, short, strict=True):
+                sum.value, part.value = sum.value + part.value.to("double"), splat(0.0)
+
+        for column, count in p.along():
+            at, own = row.start + column, job.scratch + 4 * column
             for array in (operands.x, g, dx):
                 array.prefetch(at + AHEAD)
             unit = select(lanes_below(count), row.unit(column, count), 0.0)
             d = pulled_back(activation, g.load(at, count), row.scaled(column, count))
-            own[0], own[n] = own.load(0) + times(d, unit), own.load(n) + d
             d_unit = times(d, operands.scale.load(column, count))
-            dx.store(at, d_unit, count)
-            plain.value += d_unit.to("double")
-            products.value += (d_unit * unit).to("double")
-        row_products[index] = total(products.value).to("float")
-        level, slope = (
-            (total(sum.value) / p.columns.to("double")).to("float") for sum in (plain, products)
-        )
-        for column, count in along(p.columns):
-            moved = dx.load(row.start + column, count) - level - row.unit(column, count) * slope
-            dx.store(row.start + column, moved * row.inverse, count)
+            own[0], own[n] = own.load(0) + times(d, unit), own.load(n) + d
+            own[2 * n], own[3 * n] = unit, d_unit
+            short[0].value += d_unit
+            short[1].value = fma(d_unit, unit, short[1].value)
+            with when((column % (_RUN * n)).equals((_RUN - 1) * n)):
+                carry()
+        carry()
+        plain, products = (total(sum.value) for sum in wide)
+        row_products[index] = products.to("float")
+        level, slope = ((sum * each).to("float") for sum in (plain, products))
+        for column, count in p.along():
+            unit, d_unit = (job.scratch.load(4 * column + i * n) for i in (2, 3))
+            dx.store(row.start + column, (d_unit - level - unit * slope) * row.inverse, count)
 
     for task in job.tasks():
         for first, last in sums.blocks(task):
-            for column, _ in along(p.columns):
-                job.scratch[2 * column] = job.scratch[2 * column + n] = splat(0.0)
+            for column, _ in p.along():
+                job.scratch[4 * column] = job.scratch[4 * column + n] = splat(0.0)
             for index in loop(first, last):
                 pull_back(index)
-            for column, _ in along(p.columns):
-                sums.add(task, column, [job.scratch.load(2 * column + i) for i in (0, n)])
+            for column, _ in p.along():
+                sums.add(task, column, [job.scratch.load(4 * column + i) for i in (0, n)])
     for _ in job.tasks():
-        for column, count in along(p.columns):
+        for column, count in p.along():
             for result, value in zip((d_scale, d_offset), sums.totals(column), strict=True):
                 result.store(column, value.to("float"), count)
 
@@ -147,7 +161,7 @@ def backward(
         tasks=[p.shares, 1],
         results=[x.shape, scale.shape, offset.shape, (p.rows,), (room,)],
         reach=[size, *_reach(p, epsilon), size, p.columns, p.columns, p.rows, room],
-        scratch=2 * (p.columns + LINE),
+        scratch=4 * (p.columns + LINE),
         variant={"activation": activation, "one_epsilon": epsilon.size == 1},
     )(g, x, *vectors)
     return dx, d_scale, d_offset, epsilon_gradient(products, variance, epsilon)

@@ -10,6 +10,7 @@ from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,
     Var,
+    constant,
     lanes,
     least,
     loop,
@@ -31,12 +32,28 @@ class Matrix(NamedTuple, Generic[T]):
     columns: T
     shares: T
 
+    def along(self: "Matrix[Value]") -> Iterator[tuple[Value, Value]]:
+        """Loops over the vectors of a row, as `vectors.along` does."""
+        return along(self.columns)
+
+
+class _Whole(Matrix[T]):
+    """A matrix whose rows are whole vectors. It is compiled apart, with no masks."""
+
+    def along(self: "Matrix[Value]") -> Iterator[tuple[Value, Value]]:
+        return ((start, constant(lanes())) for start in loop(0, self.columns, lanes()))
+
+
+def needs_no_masks(columns: int) -> bool:
+    """Whether rows are whole vectors, on a processor whose masks cost time. AVX-512's cost none."""
+    return (width := compiler.host_lanes()) < 16 and columns % width == 0
+
 
 def matrix(shape: Shape, leading: int, least_rows: int = 1) -> Matrix[int]:
     """The matrix whose rows are the first `leading` axes of `shape`."""
     rows, columns = math.prod(shape[:leading]), math.prod(shape[leading:])
     shares = min(shares_of(rows * columns, 2**14), shares_of(rows, least_rows))
-    return Matrix(rows, columns, shares)
+    return (_Whole if needs_no_masks(columns) else Matrix)(rows, columns, shares)
 
 
 def room_for_sums(p: Matrix[int]) -> int:
@@ -60,7 +77,7 @@ class ColumnSums:
     ) -> None:
         """`block(first, last, column, count)` gives the two sums of some of a share's rows."""
         for rows in self.blocks(index):
-            for column, count in along(self._p.columns):
+            for column, count in self._p.along():
                 self.add(index, column, block(*rows, column, count))
 
     def blocks(self, index: Value) -> Iterator[tuple[Value, Value]]:
