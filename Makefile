@@ -1,8 +1,9 @@
-# Each target but test-device makes the environment that it needs. Choose the interpreter with PYTHON=python3.12.
+# Each target makes the environment that it needs, but for those named *-device.
+# Choose the interpreter with PYTHON=python3.12.
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-all test-device lint generate bench notebooks clean
+.PHONY: demo test test-all test-device lint generate bench bench-device notebooks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m examples.train_digits $(ARGS)
@@ -29,6 +30,10 @@ generate: .venv-test/ready
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+# For a GPU. It runs in your own environment, beside PyTorch if that is there, and needs optax.
+bench-device:
+	PYTHONPATH="src$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m benchmarks $(ARGS)
 
 notebooks: .venv-notebooks/ready
 	.venv-notebooks/bin/python -m tools.run_notebooks

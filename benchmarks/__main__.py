@@ -20,7 +20,7 @@ from benchmarks.costs import Machine, saved_bytes
 from benchmarks.results import PEERS, Result
 from benchmarks.timing import race, timed
 from benchmarks.workload import Workload
-from benchmarks.workloads import WORKLOADS, at_scale
+from benchmarks.workloads import KIND_OF, WORKLOADS, at_scale
 
 GPU_SCALE = 8
 
@@ -40,6 +40,7 @@ def measure(
     workload: Workload, peers: list[str], rounds: int, machine: Machine, with_tuned: bool
 ) -> Result:
     data = contestants.data(workload)
+    jax.clear_caches()  # so that the first call pays for all its tracing
     runs = contestants.prepare(workload, peers, data, with_tuned)
     first = {name: timed(run) for name, run in runs.items()}
     if oracle := next((peer for peer in ("tensorflow", "jax") if peer in runs), None):
@@ -51,7 +52,8 @@ def measure(
     inputs = data.variables, data.constants
     saved = {k: saved_bytes(getattr(workload, k), *inputs) for k in ("jgrads", "jax") if k in runs}
     limit = machine.limit(workload.jax or workload.jgrads, *inputs)
-    return Result(workload.name, workload.shape, workload.floor, limit, best, first_call, saved)
+    about = workload.name, KIND_OF[workload.name], workload.shape
+    return Result(*about, workload.floor, limit, best, first_call, saved)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -108,7 +108,6 @@ def prepare(workload: Workload, peers: list[str], data: Data, with_tuned: bool) 
 
     The run "tuned" is jgrads as it is without `jgrads[cpu]`.
     """
-    jax.clear_caches()  # so that the first call pays for all its tracing
     runs = {
         name: _BUILDERS[name](getattr(workload, name), *data)
         for name in ("jgrads", *peers)

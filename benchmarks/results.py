@@ -18,6 +18,7 @@ class Result:
     """One workload's figures, by library. Times are in seconds, and `saved` is in bytes."""
 
     name: str
+    kind: str
     shape: str
     floor: float
     limit: float
@@ -68,7 +69,19 @@ def mean_gain(results: Iterable[Result], *peers: str) -> float | None:
     return statistics.geometric_mean(gains) if gains else None
 
 
+def by_kind(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """The results of each kind, from the largest gain over the fastest peer down."""
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.kind, []).append(result)
+    return {k: sorted(v, key=lambda r: -(r.gain(*PEERS) or 0)) for k, v in groups.items()}
+
+
 def summary(results: Sequence[Result]) -> str:
-    means = {"plain JAX": mean_gain(results, "jax"), "the fastest peer": mean_gain(results, *PEERS)}
-    parts = [f"{figure(mean)}× {name}" for name, mean in means.items() if mean]
-    return f"Geometric mean: {', and '.join(parts)}." if parts else ""
+    """A table of geometric means."""
+    rows = [header(("Kind", "× plain JAX", "× the fastest peer", "At the least"))]
+    for kind, group in (by_kind(results) | {"All": list(results)}).items():
+        least = min(filter(None, (result.gain(*PEERS) for result in group)), default=None)
+        gains = mean_gain(group, "jax"), mean_gain(group, *PEERS), least
+        rows.append(line([kind, *map(figure, gains)]))
+    return "\n".join(rows)

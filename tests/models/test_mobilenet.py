@@ -53,12 +53,14 @@ def test_the_benchmark_takes_names_and_skips_a_missing_peer(capsys, monkeypatch)
     benchmark(["conv1x1", "--rounds", "1"])
     lines = capsys.readouterr().out.splitlines()
     assert "torch is not installed, and is skipped" in lines
-    header, _, row = ([cell.strip() for cell in v.split("|")] for v in lines if v.startswith("|"))
+    tables = ([cell.strip() for cell in v.split("|")] for v in lines if v.startswith("|"))
+    header, _, row, *_, means = tables
     cells = dict(zip(header, row, strict=True))
     assert (cells["Workload"], cells["× PyTorch"]) == ("conv1x1", "")
     assert all(
         float(cells[k]) > 0 for k in ("jgrads, ms", "Limit, ms", "× plain JAX", "× TensorFlow")
     )
+    assert means[1:3] == ["All", cells["× plain JAX"]]
     assert cells["Saved, MB"] == "7.2 / 7.2"  # the input and the filter
     with pytest.raises(SystemExit):
         benchmark(["no-such-workload"])
