@@ -5,6 +5,7 @@ On a branch cut, the sign of a zero part picks the side, as in C99 and NumPy.
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -139,40 +140,47 @@ def _sigmoid(z: jax.Array) -> jax.Array:
 def sech_squared(x: jax.Array) -> jax.Array:
     """1 / cosh²(x), which is 1 − tanh²(x) without the cancellation."""
     if not jnp.iscomplexobj(x):
-        return 4 * sigmoid_slope(2 * x)
+        return 4 * _bell(x, 2)
     decay = jnp.square(jnp.exp(jnp.where(x.real < 0, x, -x)))
     return jnp.where(abs(x.real) < 1, jnp.square(1 / _cosh(x)), 4 * decay / jnp.square(1 + decay))
 
 
 def sigmoid_slope(x: jax.Array) -> jax.Array:
     """σ(x)·(1 − σ(x)), without the cancellation."""
-    if jnp.iscomplexobj(x):
-        return sech_squared(x / 2) / 4
-    is_single = x.dtype == jnp.float32
-    decay = on_cpu(_short_exp, jnp.exp, -abs(x)) if is_single else jnp.exp(-abs(x))
-    return decay / jnp.square(1 + decay)
+    return sech_squared(x / 2) / 4 if jnp.iscomplexobj(x) else _bell(x, 1)
+
+
+def _bell(x: jax.Array, rate: int) -> jax.Array:
+    """e / (1 + e)² for e = exp(−rate·|x|), where `rate` is a power of 2."""
+
+    def plain(x: jax.Array) -> jax.Array:
+        decay = jnp.exp(-rate * abs(x))
+        return decay / jnp.square(1 + decay)
+
+    return on_cpu(partial(_quick_bell, rate=rate), plain, x) if x.dtype == np.float32 else plain(x)
 
 
 LN2_HIGH = 0.693145751953125
 """The leading bits of ln 2, whose product with a small integer is exact in float32."""
 
 
-def _short_exp(x: jax.Array) -> jax.Array:
-    """exp(x) for a float32 x ≤ 0 or NaN, in half the time of XLA's on CPU. Subnormal results are 0.
+def _quick_bell(x: jax.Array, rate: int) -> jax.Array:
+    """`_bell` in float32, in half the time that XLA's exponential would take on CPU.
 
-    It is 2ⁿ·exp(r), where n is the integer nearest to x / ln 2. The terms of Taylor's series are
-    added in pairs, since one long chain of steps would leave the processor waiting.
+    e is 2ⁿ·exp(−rate·r), with n chosen to make r small, and that exponential is Padé's fraction of
+    two cubics. Its division joins the one that follows. Subnormal results are 0.
     """
-    x = jnp.maximum(x, -88.0)  # there n is −127, for which the bits of 2ⁿ are those of 0
+    a, most = abs(x), 88 / rate  # there n is −127, for which the bits of 2ⁿ are those of 0
+    a = jnp.where(a > most, most, a)
     # Adding this rounds to n, and leaves n + 127 in the low bits. XLA would cancel its subtraction.
     rounder = np.float32(1.5 * 2**23 + 127)
-    bits = lax.bitcast_convert_type(x / math.log(2) + rounder, np.int32)
+    bits = lax.bitcast_convert_type(a * (-rate / math.log(2)) + rounder, np.int32)
     n = (bits - rounder.view(np.int32)).astype(np.float32)
-    r = x - n * LN2_HIGH - n * (math.log(2) - LN2_HIGH)
+    r = a + n * (LN2_HIGH / rate) + n * ((math.log(2) - LN2_HIGH) / rate)
     square = r * r
-    low, middle, high = (1 / math.factorial(k) + r / math.factorial(k + 1) for k in (2, 4, 6))
-    series = (r + square * low) + square * square * (middle + square * high)
-    return (1 + series) * lax.bitcast_convert_type(bits << 23, np.float32)
+    even, odd = 1 + square * (rate**2 / 10), r * (rate / 2 + square * (rate**3 / 120))
+    above, below = (even - odd) * lax.bitcast_convert_type(bits << 23, np.float32), even + odd
+    return above * (below / jnp.square(above + below))
 
 
 sqrt = _mirrored(jnp.sqrt)

@@ -59,6 +59,8 @@ def _vectors(width: int, rows: int) -> int:
     needed = -(-width // lanes)
     # A narrower panel loads more for each multiplication.
     costs = {4: 1.0, 3: 1.01, 2: 1.1, 1: 1.4} if lanes == 16 else {2: 1.0, 1: 1.4}
+    if lanes < 16 and rows >= 192:  # a third variant pays for compiling it only in long products
+        costs[3] = 1.05
     fitting = [n for n in costs if n <= 2 or n * lanes * rows <= 2.5 * _BAND]
     return min(fitting, key=lambda n: -(-needed // n) * n * costs[n])
 
@@ -147,9 +149,10 @@ def _products(x: Array, g: Array, window: Window, groups: int, *, transposed: bo
     """The filter gradient of the convolution, or of the transposed one, from `x` to `g`."""
     channels, outputs, lanes = x.shape[-1], g.shape[-1], compiler.host_lanes()
     is_depthwise, groups, depth, width = _split(channels, outputs, groups)
-    # With many channels, long sums matter more than sharing the cotangent between taps.
+    # With many channels and AVX-512, long sums matter more than sharing the cotangent between taps.
+    by_tap = depth >= 64 and lanes == 16
     found = classes.classes(
-        window, x.shape[0], (channels, outputs), depth, transposed=transposed, by_tap=depth >= 64
+        window, x.shape[0], (channels, outputs), depth, transposed=transposed, by_tap=by_tap
     )
     rows, pixels = window.volume * depth, math.prod(g.shape[:-1])
     vectors = 1 if is_depthwise else _vectors(width, rows)
@@ -158,7 +161,7 @@ def _products(x: Array, g: Array, window: Window, groups: int, *, transposed: bo
     work = pixels * (rows + 8) * groups * -(-width // lanes)
     tasks = shares_of(work, _LEAST_WORK, 32)
     # Each share has sums as large as the filter, to write and to add up.
-    shares = shares_of(pixels, 512, -(-tasks // p.bands))
+    shares = shares_of(pixels, 1536 if rows > 128 else 512, -(-tasks // p.bands))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
     pieces = shares_of(pixels // shares, 256, (x.size + g.size) // (shares * _PIECE))
     block = max(16, min(MOST_PIXELS, 4096 // width)) if is_depthwise else MOST_PIXELS

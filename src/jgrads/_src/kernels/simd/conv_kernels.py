@@ -104,7 +104,9 @@ def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator
 def _ahead(block: Block, p: Sizes[Value], x: Pointer, y: Pointer, steps: Value) -> Ahead:
     """Prefetches an array only if the task uses all its channels. `steps` is for each panel."""
     has_all = p.bands.equals(1)
-    source = select(has_all | p.depth.equals(p.channels), p.channels, 0)
+    # The block of a deeper source would push the one that is in use out of the first-level cache.
+    is_wanted = (has_all | p.depth.equals(p.channels)) & (p.depth <= 192)
+    source = select(is_wanted, p.channels, 0)
     target = select(has_all, p.groups * p.width, 0)
     return Ahead(block, x, y, (source, target), steps * p.groups * p.panels // p.bands)
 
@@ -139,7 +141,7 @@ def _pack(panel: _Panel, p: Sizes[Value], w: Pointer, kind: Kind, vectors: int) 
 
 def tile_height(vectors: int, width: int) -> int:
     """The pixels, or rows of a filter, whose sums fill the registers: 32 on AVX-512, else 16."""
-    return {1: 8, 2: 8, 3: 8, 4: 6}[vectors] if width == 16 else {1: 8, 2: 6}[vectors]
+    return {1: 8, 2: 8, 3: 8, 4: 6}[vectors] if width == 16 else {1: 8, 2: 6, 3: 4}[vectors]
 
 
 def convolve(
@@ -191,7 +193,8 @@ def convolve(
             steps = (block.pixels.size + (height - 1)) // height
             ahead = _ahead(block, p, x, y, steps)
             for first in loop(0, block.pixels.size, height):
-                for is_short in both_ways(block.pixels.size - first <= 4):
+                is_last = block.pixels.size - first <= 4
+                for is_short in both_ways(is_last) if height > 4 else [True]:
                     tile(block, ahead, band, first, 4 if is_short else height)
 
 
@@ -201,7 +204,7 @@ def _dense_sums(
     n, top = lanes(), tile_height(vectors, lanes())
     for tap in loop(0, block.taps.size):
         done = Var(0)
-        for height in (top, 4, 3, 2, 1):
+        for height in dict.fromkeys((top, 4, 3, 2, 1)):
             for k in loop(done.value, block.run - (height - 1), height):
                 ahead.step()
                 start = x + (block.taps.at(tap)[0] + k)

@@ -64,9 +64,13 @@ def transposed(rows: Sequence[Value]) -> list[Value]:
 
 
 def _split_exponential(x: Value) -> tuple[Value, Value]:
-    """2ⁿ and e with exp(x) = 2ⁿ·(1 + e), for x ≤ 0 or NaN, by the method of `elementary`."""
-    rounder = 1.5 * 2**23 + 127
-    held = greatest(x, -88.0)
+    """2ⁿ and e with exp(x) = 2ⁿ·(1 + e), for x ≤ 0 or NaN.
+
+    n is the integer nearest to x / ln 2. e is Taylor's series, whose terms are added in pairs: one
+    long chain of steps would leave the processor waiting.
+    """
+    rounder = 1.5 * 2**23 + 127  # adding it rounds to n, and leaves n + 127 in the low bits
+    held = greatest(x, -88.0)  # there n is −127, for which the bits of 2ⁿ are those of 0
     shifted = fma(held, 1 / math.log(2), rounder)
     n = shifted - rounder
     r = fma(n, LN2_HIGH - math.log(2), fma(n, -LN2_HIGH, held))
