@@ -3,7 +3,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-all test-device lint generate bench bench-device notebooks clean
+.PHONY: demo test test-all test-device lint docs generate bench bench-device notebooks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m examples.train_digits $(ARGS)
@@ -25,6 +25,9 @@ lint: .venv-test/ready
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 
+docs: .venv-docs/ready
+	.venv-docs/bin/python -m tools.site
+
 generate: .venv-test/ready
 	.venv-test/bin/python -m tools.generate
 
@@ -39,7 +42,7 @@ notebooks: .venv-notebooks/ready
 	.venv-notebooks/bin/python -m tools.run_notebooks
 
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench .venv-notebooks
+	rm -rf .venv-demo .venv-test .venv-bench .venv-docs .venv-notebooks
 
 # Keras 2 asks for TensorFlow's build for GPUs, which would overwrite the one for CPUs.
 EXTRA_test = --no-deps "tf-keras==2.22.*"

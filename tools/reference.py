@@ -7,11 +7,11 @@ may have one that starts with "Ties:" or "Kinks:".
 import inspect
 import re
 import sys
-import textwrap
 from pathlib import Path
 
 from jgrads import raw_ops
 from jgrads._src.arguments.registry import exported
+from tools.docstrings import paragraphs, parameters
 
 PATH = Path(__file__).parents[1] / "docs" / "reference.md"
 LABELS = ("Gradient", "Ties", "Kinks")
@@ -45,27 +45,15 @@ def anchor(heading: str) -> str:
     return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
 
 
-def signature(name: str) -> str:
-    parts = []
-    for p in inspect.signature(getattr(raw_ops, name)).parameters.values():
-        if p.kind is p.KEYWORD_ONLY and "*" not in parts:
-            parts.append("*")
-        default = p.default.__name__ if isinstance(p.default, type) else repr(p.default)
-        parts.append(p.name if p.default is p.empty else f"{p.name}={default}")
-    return f"`{name}({', '.join(parts)})`"
-
-
 def sections(name: str) -> tuple[list[str], dict[str, str]]:
     """The paragraphs that describe an op, and its labelled ones by label."""
     description, rules = [], {}
-    for paragraph in inspect.getdoc(getattr(raw_ops, name)).split("\n\n"):
+    for paragraph in paragraphs(getattr(raw_ops, name)):
         label, _, text = paragraph.partition(": ")
         if label in LABELS:
-            rules[label] = " ".join(text.split())
-        elif paragraph.startswith("    "):
-            description.append(f"```\n{textwrap.dedent(paragraph)}\n```")
+            rules[label] = text
         else:
-            description.append(paragraph if paragraph[:2] == "- " else " ".join(paragraph.split()))
+            description.append(paragraph)
     if not description or "Gradient" not in rules:
         raise ValueError(f"{name}'s docstring needs a formula and a 'Gradient:' paragraph")
     return description, rules
@@ -76,7 +64,8 @@ def entry(name: str) -> str:
     listed = {"Tensors": exported()[name].arrays, "Outputs": exported()[name].outputs}
     facts = {label: ", ".join(f"`{n}`" for n in names) for label, names in listed.items() if names}
     bullets = "\n".join(f"- **{label}:** {text}" for label, text in (facts | rules).items())
-    return "\n\n".join([f"### {name}", signature(name), *description, bullets])
+    signature = f"`{name}({parameters(getattr(raw_ops, name))})`"
+    return "\n\n".join([f"### {name}", signature, *description, bullets])
 
 
 def page() -> str:

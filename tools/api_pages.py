@@ -1,0 +1,74 @@
+"""The site's reference: a page for each public module, with an entry for each of its names."""
+
+import inspect
+import typing
+from types import ModuleType
+from typing import Any
+
+import jax
+
+import jgrads
+from tests import public_api
+from tools.docstrings import paragraphs, parameters
+
+
+def _directive(kind: str, head: str, body: list[str], depth: int = 3) -> str:
+    fence = ":" * depth
+    return "\n\n".join([f"{fence}{{py:{kind}}} {head}", *body, fence])
+
+
+def _described(name: str, value: Any) -> list[str]:
+    if not (found := paragraphs(value)):
+        raise ValueError(f"{name} is public, and needs a docstring")
+    return found
+
+
+def _members(cls: type) -> list[str]:
+    """The methods and properties that jgrads gives a class."""
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("jgrads"))
+    entries = []
+    for key in sorted({key for base in ours for key in vars(base)}):
+        member = inspect.getattr_static(cls, key)
+        if key.startswith("_") and key != "__call__":
+            continue
+        if isinstance(member, property):
+            entries.append(_directive("property", key, paragraphs(member)))
+        elif inspect.isroutine(method := getattr(cls, key, None)):
+            text = paragraphs(method) if method.__doc__ else []
+            entries.append(_directive("method", f"{key}({parameters(method)})", text))
+    return entries
+
+
+def _spelled(value: Any) -> str:
+    """A constant, or a type of another library's."""
+    if parts := typing.get_args(value):
+        return " or ".join(map(_spelled, parts))
+    return "`jax.Array`" if value is jax.Array else f"`{getattr(value, '__name__', value)}`"
+
+
+def entry(name: str, value: Any) -> str:
+    if isinstance(value, jgrads.DType):
+        return _directive("data", name, [f"The {{py:class}}`~jgrads.DType` of {value.name}."])
+    if not callable(value) or not getattr(value, "__module__", "").startswith("jgrads"):
+        return _directive("data", name, [f"This is {_spelled(value)}."])
+    if not inspect.isclass(value):
+        return _directive("function", f"{name}({parameters(value)})", _described(name, value))
+    head = name
+    if inspect.isfunction(value.__init__):  # Flax's metaclass hides a layer's own signature
+        head = f"{name}({parameters(value.__init__)})"
+    elif hasattr(value, "_fields"):
+        head = f"{name}({', '.join(value._fields)})"
+    return _directive("class", head, [*_described(name, value), *_members(value)], depth=4)
+
+
+def page(module: ModuleType) -> str:
+    own = {name: getattr(module, name) for name in public_api.exported(module)}
+    entries = [entry(name, value) for name, value in own.items() if not inspect.ismodule(value)]
+    head = f"# `{module.__name__}`\n\n```{{py:module}} {module.__name__}\n```"
+    return "\n\n".join([head, *paragraphs(module), *entries]) + "\n"
+
+
+def pages() -> dict[str, str]:
+    """The Markdown for each module but `raw_ops`, which has `docs/reference.md`."""
+    modules = [m for m in public_api.modules() if m.__name__ != "jgrads.raw_ops"]
+    return {module.__name__: page(module) for module in modules}
