@@ -5,11 +5,11 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from jgrads._src.arguments.dtypes import FLOAT, Tensor, broadcastable
+from jgrads._src.arguments.dtypes import FLOAT, Tensor, broadcastable, widen
 from jgrads._src.arguments.registry import op
-from jgrads._src.autodiff.chain import slope
+from jgrads._src.autodiff.chain import slope, times
 from jgrads._src.autodiff.elementwise import elementwise
-from jgrads._src.autodiff.rules import Differentiable
+from jgrads._src.autodiff.rules import Differentiable, Unsaved, differentiable
 from jgrads._src.kernels.special import gamma, incomplete, zeta
 from jgrads._src.kernels.special.numerics import Formula
 from jgrads._src.ops.factories import Unary, unary
@@ -141,6 +141,24 @@ def _cumulative(integral: Formula, density: Formula, orders: tuple[int, ...]) ->
 
     slopes = map(along, range(len(orders)))
     return elementwise(differentiated(integral), *slopes, differentiated(density))
+
+
+@differentiable
+def gamma_sample(x: jax.Array, alpha: jax.Array) -> jax.Array:
+    """`x`, drawn from Gamma(`alpha`) of its shape. It moves with `alpha` at a fixed quantile."""
+    return x
+
+
+@gamma_sample.gradient
+def _gamma_sample_gradient(
+    g: jax.Array, y: jax.Array, _x: Unsaved, alpha: jax.Array
+) -> tuple[None, jax.Array]:
+    return None, times(widen(g), gamma_sample_slope(widen(alpha), widen(y)))
+
+
+def gamma_sample_slope(alpha: jax.Array, x: jax.Array) -> jax.Array:
+    in_alpha = _cumulative(incomplete.igamma, incomplete.gamma_density, (1,))(alpha, x)
+    return -in_alpha / incomplete.gamma_density(alpha, jnp.where(in_alpha == 0, alpha, x))
 
 
 def _log_peak(x: jax.Array) -> jax.Array:
