@@ -44,10 +44,13 @@ def _seed(run: Run, node: Node, _inputs: list[Any]) -> Any:
 
 @plumbing("RngReadAndSkip")
 def _next_state(run: Run, _node: Node, inputs: list[Any]) -> Any:
-    """A `tf.random.Generator`'s state, which is two words of a counter and then a key."""
+    """A `tf.random.Generator`'s state, which is two words of a counter and then a key.
+
+    The calls are counted in the high word, since one draw runs through values of the low one.
+    """
     seed = run.store[inputs[0].key]
     run.store[inputs[0].key] = seed.at[0].add(1)
-    return seed[np.array([0, 1, 1])]
+    return seed[np.array([1, 0, 1])]
 
 
 @plumbing("ReadVariableOp", "_ReadVariablesOp")
