@@ -45,7 +45,9 @@ def show(value):
 
 def groups():
     """The departures of each family of ops, and then those of the friendly functions."""
-    with_ops = {op.family.rpartition(".")[2]: op.family for op in exported().values()}
+    with_ops = {
+        op.family.rpartition(".")[2]: op.family for op in exported().values() if not op.is_composed
+    }
     records = {name: getattr(family, "KNOWN", []) for name, family in FAMILIES.items()}
     friendly = [k for name in records if name not in with_ops for k in records[name]]
     every = {title(with_ops[name]): records[name] for name in records if name in with_ops}

@@ -32,7 +32,8 @@ that decide the shape are constants, and otherwise raise a `TypeError`. Non-maxi
 DIFFERENCES = """\
 | Ops | jgrads | TensorFlow |
 |---|---|---|
-| Random ops | The same distributions, from JAX's Threefry. `alg` changes nothing, and ops that were given one `seed` draw alike, from the module's `rngs`. A seed fixes a fractional pool's grid. Stateless ops still depend on their seed alone | Philox by default |
+| Random ops with state | The same distributions, from JAX's Threefry. Ops that were given one `seed` draw alike, from the module's `rngs`. A seed fixes a fractional pool's grid | Philox |
+| Stateless random ops | TensorFlow's numbers, as in [`random`](random.md). They come from Philox whatever `alg` says | Threefry if `alg` asks for it |
 | `StatelessParameterizedTruncatedNormal` | The gradient in `means` and `stddevs` holds the bounds fixed | It is taken as if the bounds moved too |
 | `ResizeBilinearGrad`, `FakeQuant*Gradient`, `QuantizeAndDequantizeV4Grad`, `SparseAddGrad`, `SparseSparseMaximum`, `SparseSparseMinimum` | Their true gradient. A penalty on a gradient thus trains through a resize | No gradient |
 | `FusedPadConv2D` | Each image of a batch gets its own result | On CPU, a small batch can get the first image's result for every image |

@@ -31,7 +31,7 @@ traced, and its other arguments are static.
 def families() -> dict[str, list[str]]:
     """The names of the ops that each module defines."""
     names: dict[str, list[str]] = {}
-    for family, name in sorted((op.family, name) for name, op in exported().items()):
+    for _, family, name in sorted((op.is_composed, op.family, n) for n, op in exported().items()):
         names.setdefault(family, []).append(name)
     return names
 

@@ -1,8 +1,9 @@
 """TensorFlow's ops and gradients as pure JAX functions.
 
 Tensor code runs after `import jgrads as tf`. The top level, `raw_ops`, `nn`, `math`, `linalg`,
-`image`, `signal`, `quantization` and `debugging` mirror their namesakes in TensorFlow, and
-`testing` checks gradients and ports. The layers are imported apart, as `jgrads.flax`.
+`image`, `signal`, `random`, `bitwise`, `nest`, `quantization` and `debugging` mirror their
+namesakes in TensorFlow, and `testing` checks gradients and ports. The layers are imported apart,
+as `jgrads.flax`.
 """
 
 import builtins as _builtins
@@ -11,6 +12,7 @@ import typing as _typing
 import jax as _jax
 
 from jgrads import _moved as _moved
+from jgrads import bitwise as bitwise
 from jgrads import debugging as debugging
 from jgrads import dtypes as dtypes
 from jgrads import image as image
@@ -19,6 +21,7 @@ from jgrads import math as math
 from jgrads import nest as nest
 from jgrads import nn as nn
 from jgrads import quantization as quantization
+from jgrads import random as random
 from jgrads import raw_ops as raw_ops
 from jgrads import signal as signal
 from jgrads import testing as testing
@@ -40,11 +43,15 @@ from jgrads._src.api.control.maps import foldr as foldr
 from jgrads._src.api.control.maps import map_fn as map_fn
 from jgrads._src.api.control.maps import scan as scan
 from jgrads._src.api.control.maps import vectorized_map as vectorized_map
+from jgrads._src.api.control.printing import print as print
 from jgrads._src.api.control.scopes import control_dependencies as control_dependencies
 from jgrads._src.api.control.scopes import executing_eagerly as executing_eagerly
 from jgrads._src.api.control.scopes import group as group
+from jgrads._src.api.control.scopes import inside_function as inside_function
 from jgrads._src.api.control.scopes import name_scope as name_scope
 from jgrads._src.api.control.scopes import no_op as no_op
+from jgrads._src.api.control.scopes import tuple as tuple
+from jgrads._src.api.control.tensor_array import TensorArray as TensorArray
 from jgrads._src.api.control.while_loop import while_loop as while_loop
 from jgrads._src.api.linalg.decompositions import eig as eig
 from jgrads._src.api.linalg.decompositions import eigvals as eigvals
@@ -54,6 +61,7 @@ from jgrads._src.api.linalg.norms import norm as norm
 from jgrads._src.api.linalg.products import einsum as einsum
 from jgrads._src.api.linalg.products import matmul as matmul
 from jgrads._src.api.linalg.products import tensordot as tensordot
+from jgrads._src.api.math.arithmetic import truncatemod as truncatemod
 from jgrads._src.api.nn.blocks import space_to_batch as space_to_batch
 from jgrads._src.api.tensors.absent import missing_attribute as _missing_attribute
 from jgrads._src.api.tensors.aliases import realdiv as realdiv
@@ -105,6 +113,7 @@ from jgrads._src.api.tensors.encoding import (
 from jgrads._src.api.tensors.encoding import one_hot as one_hot
 from jgrads._src.api.tensors.encoding import sequence_mask as sequence_mask
 from jgrads._src.api.tensors.guards import ensure_shape as ensure_shape
+from jgrads._src.api.tensors.guards import guarantee_const as guarantee_const
 from jgrads._src.api.tensors.guards import identity as identity
 from jgrads._src.api.tensors.guards import identity_n as identity_n
 from jgrads._src.api.tensors.guards import stop_gradient as stop_gradient
@@ -129,6 +138,7 @@ from jgrads._src.api.tensors.selection import unique as unique
 from jgrads._src.api.tensors.selection import unique_with_counts as unique_with_counts
 from jgrads._src.api.tensors.selection import where as where
 from jgrads._src.api.tensors.shapes import get_static_value as get_static_value
+from jgrads._src.api.tensors.shapes import is_symbolic_tensor as is_symbolic_tensor
 from jgrads._src.api.tensors.shapes import is_tensor as is_tensor
 from jgrads._src.api.tensors.shapes import rank as rank
 from jgrads._src.api.tensors.shapes import shape as shape

@@ -47,6 +47,7 @@ from jgrads._src.api.image.geometry import pad_to_bounding_box as pad_to_boundin
 from jgrads._src.api.image.geometry import resize_with_crop_or_pad as resize_with_crop_or_pad
 from jgrads._src.api.image.geometry import rot90 as rot90
 from jgrads._src.api.image.geometry import transpose as transpose
+from jgrads._src.api.image.glimpses import extract_glimpse as extract_glimpse
 from jgrads._src.api.image.measures import image_gradients as image_gradients
 from jgrads._src.api.image.measures import psnr as psnr
 from jgrads._src.api.image.measures import sobel_edges as sobel_edges

@@ -36,6 +36,8 @@ from jgrads._src.api.nn.convolution import (
     convolution,
 )
 from jgrads._src.api.nn.ctc import collapse_repeated, ctc_loss, ctc_unique_labels
+from jgrads._src.api.nn.ctc_decoding import ctc_beam_search_decoder as ctc_beam_search_decoder
+from jgrads._src.api.nn.ctc_decoding import ctc_greedy_decoder as ctc_greedy_decoder
 from jgrads._src.api.nn.depthwise import (
     depthwise_conv2d,
     depthwise_conv2d_backprop_filter,
@@ -79,6 +81,8 @@ from jgrads._src.api.nn.pooling import (
     max_pool_with_argmax,
     pool,
 )
+from jgrads._src.api.nn.sampled import nce_loss as nce_loss
+from jgrads._src.api.nn.sampled import sampled_softmax_loss as sampled_softmax_loss
 from jgrads._src.arguments.public import claim as _claim
 
 __all__ = [
@@ -104,6 +108,8 @@ __all__ = [
     "conv_transpose",
     "convolution",
     "crelu",
+    "ctc_beam_search_decoder",
+    "ctc_greedy_decoder",
     "ctc_loss",
     "ctc_unique_labels",
     "depth_to_space",
@@ -133,10 +139,12 @@ __all__ = [
     "max_pool3d",
     "max_pool_with_argmax",
     "moments",
+    "nce_loss",
     "normalize_moments",
     "pool",
     "relu",
     "relu6",
+    "sampled_softmax_loss",
     "scale_regularization_loss",
     "selu",
     "separable_conv2d",

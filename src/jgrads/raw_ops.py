@@ -1,5 +1,95 @@
 """TensorFlow's ops, with the names, parameters and defaults of `tf.raw_ops`."""
 
+from jgrads._src.api.raw.axes import BroadcastArgs as BroadcastArgs
+from jgrads._src.api.raw.axes import BroadcastGradientArgs as BroadcastGradientArgs
+from jgrads._src.api.raw.axes import ConcatOffset as ConcatOffset
+from jgrads._src.api.raw.axes import DataFormatDimMap as DataFormatDimMap
+from jgrads._src.api.raw.axes import DataFormatVecPermute as DataFormatVecPermute
+from jgrads._src.api.raw.axes import InvertPermutation as InvertPermutation
+from jgrads._src.api.raw.axes import Rank as Rank
+from jgrads._src.api.raw.axes import Shape as Shape
+from jgrads._src.api.raw.axes import ShapeN as ShapeN
+from jgrads._src.api.raw.axes import Size as Size
+from jgrads._src.api.raw.counting import Bincount as Bincount
+from jgrads._src.api.raw.counting import Bucketize as Bucketize
+from jgrads._src.api.raw.counting import DenseBincount as DenseBincount
+from jgrads._src.api.raw.counting import HistogramFixedWidth as HistogramFixedWidth
+from jgrads._src.api.raw.counting import InTopK as InTopK
+from jgrads._src.api.raw.counting import InTopKV2 as InTopKV2
+from jgrads._src.api.raw.counting import LowerBound as LowerBound
+from jgrads._src.api.raw.counting import RaggedBincount as RaggedBincount
+from jgrads._src.api.raw.counting import SparseBincount as SparseBincount
+from jgrads._src.api.raw.counting import UnravelIndex as UnravelIndex
+from jgrads._src.api.raw.counting import UpperBound as UpperBound
+from jgrads._src.api.raw.creation import Empty as Empty
+from jgrads._src.api.raw.creation import OneHot as OneHot
+from jgrads._src.api.raw.creation import OnesLike as OnesLike
+from jgrads._src.api.raw.creation import ParallelConcat as ParallelConcat
+from jgrads._src.api.raw.creation import Snapshot as Snapshot
+from jgrads._src.api.raw.creation import ZerosLike as ZerosLike
+from jgrads._src.api.raw.ctc import CTCBeamSearchDecoder as CTCBeamSearchDecoder
+from jgrads._src.api.raw.ctc import CTCGreedyDecoder as CTCGreedyDecoder
+from jgrads._src.api.raw.elementwise import All as All
+from jgrads._src.api.raw.elementwise import Any as Any
+from jgrads._src.api.raw.elementwise import Bitcast as Bitcast
+from jgrads._src.api.raw.elementwise import BitwiseAnd as BitwiseAnd
+from jgrads._src.api.raw.elementwise import BitwiseOr as BitwiseOr
+from jgrads._src.api.raw.elementwise import BitwiseXor as BitwiseXor
+from jgrads._src.api.raw.elementwise import Invert as Invert
+from jgrads._src.api.raw.elementwise import IsFinite as IsFinite
+from jgrads._src.api.raw.elementwise import IsInf as IsInf
+from jgrads._src.api.raw.elementwise import IsNan as IsNan
+from jgrads._src.api.raw.elementwise import LeftShift as LeftShift
+from jgrads._src.api.raw.elementwise import Mod as Mod
+from jgrads._src.api.raw.elementwise import PopulationCount as PopulationCount
+from jgrads._src.api.raw.elementwise import RightShift as RightShift
+from jgrads._src.api.raw.elementwise import ToBool as ToBool
+from jgrads._src.api.raw.elementwise import TruncateMod as TruncateMod
+from jgrads._src.api.raw.images import AdjustHue as AdjustHue
+from jgrads._src.api.raw.images import AdjustSaturation as AdjustSaturation
+from jgrads._src.api.raw.images import ExtractGlimpse as ExtractGlimpse
+from jgrads._src.api.raw.images import ExtractGlimpseV2 as ExtractGlimpseV2
+from jgrads._src.api.raw.images import ResizeArea as ResizeArea
+from jgrads._src.api.raw.linalg import Lu as Lu
+from jgrads._src.api.raw.linalg import MatrixExponential as MatrixExponential
+from jgrads._src.api.raw.linalg import MatrixLogarithm as MatrixLogarithm
+from jgrads._src.api.raw.selection import ListDiff as ListDiff
+from jgrads._src.api.raw.selection import Unique as Unique
+from jgrads._src.api.raw.selection import UniqueV2 as UniqueV2
+from jgrads._src.api.raw.selection import UniqueWithCounts as UniqueWithCounts
+from jgrads._src.api.raw.selection import UniqueWithCountsV2 as UniqueWithCountsV2
+from jgrads._src.api.raw.selection import Where as Where
+from jgrads._src.api.raw.signal import FFTND as FFTND
+from jgrads._src.api.raw.signal import IFFTND as IFFTND
+from jgrads._src.api.raw.signal import IRFFT3D as IRFFT3D
+from jgrads._src.api.raw.signal import IRFFTND as IRFFTND
+from jgrads._src.api.raw.signal import RFFT3D as RFFT3D
+from jgrads._src.api.raw.signal import RFFTND as RFFTND
+from jgrads._src.api.raw.signal import AudioSpectrogram as AudioSpectrogram
+from jgrads._src.api.raw.signal import Mfcc as Mfcc
+from jgrads._src.api.raw.stateless import StatelessMultinomial as StatelessMultinomial
+from jgrads._src.api.raw.stateless import (
+    StatelessParameterizedTruncatedNormal as StatelessParameterizedTruncatedNormal,
+)
+from jgrads._src.api.raw.stateless import StatelessRandomBinomial as StatelessRandomBinomial
+from jgrads._src.api.raw.stateless import StatelessRandomGammaV2 as StatelessRandomGammaV2
+from jgrads._src.api.raw.stateless import StatelessRandomNormal as StatelessRandomNormal
+from jgrads._src.api.raw.stateless import StatelessRandomPoisson as StatelessRandomPoisson
+from jgrads._src.api.raw.stateless import StatelessRandomUniform as StatelessRandomUniform
+from jgrads._src.api.raw.stateless import (
+    StatelessRandomUniformFullInt as StatelessRandomUniformFullInt,
+)
+from jgrads._src.api.raw.stateless import StatelessRandomUniformInt as StatelessRandomUniformInt
+from jgrads._src.api.raw.stateless import StatelessTruncatedNormal as StatelessTruncatedNormal
+from jgrads._src.api.raw.suppression import CombinedNonMaxSuppression as CombinedNonMaxSuppression
+from jgrads._src.api.raw.suppression import NonMaxSuppression as NonMaxSuppression
+from jgrads._src.api.raw.suppression import NonMaxSuppressionV2 as NonMaxSuppressionV2
+from jgrads._src.api.raw.suppression import NonMaxSuppressionV3 as NonMaxSuppressionV3
+from jgrads._src.api.raw.suppression import NonMaxSuppressionV4 as NonMaxSuppressionV4
+from jgrads._src.api.raw.suppression import NonMaxSuppressionV5 as NonMaxSuppressionV5
+from jgrads._src.api.raw.suppression import (
+    NonMaxSuppressionWithOverlaps as NonMaxSuppressionWithOverlaps,
+)
 from jgrads._src.ops.activations import Elu as Elu
 from jgrads._src.ops.activations import EluGrad as EluGrad
 from jgrads._src.ops.activations import LeakyRelu as LeakyRelu

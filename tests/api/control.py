@@ -177,7 +177,12 @@ def scoped(tf, x):
         return tf.exp(x) * len(scope)
 
 
+def grouped(tf, x):
+    return tf.tuple([tf.guarantee_const(tf.stop_gradient(x)), x * x])
+
+
 PROGRAMS = [
+    grouped,
     branch,
     other_branch,
     static_branch,
@@ -208,9 +213,13 @@ PROGRAMS = [
 ]
 TESTED_IN = dict.fromkeys(
     "cond case switch_case while_loop scan foldl foldr map_fn vectorized_map grad_pass_through "
-    "recompute_grad name_scope control_dependencies group no_op".split(),
+    "recompute_grad name_scope control_dependencies group no_op tuple guarantee_const".split(),
     "control.py",
-) | dict.fromkeys(["custom_gradient", "executing_eagerly"], "test_control.py")
+) | dict.fromkeys(
+    ["custom_gradient", "executing_eagerly", "inside_function", "is_symbolic_tensor"],
+    "test_control.py",
+)
+TESTED_IN["print"] = "test_print.py"
 
 X, ONE = normal(3, 2), {"true_fn": int, "false_fn": int}
 BAD = [

@@ -10,6 +10,8 @@ FAR = f32([-1e30, -200.5, -0.5, 3.9, 300, 7e4])
 
 RENAMED = [
     call("realdiv", x=X, y=normal(3), _orders=2),
+    call("truncatemod", x=INTS, y=np.int32([7, -7, 2])),
+    call("truncatemod", x=X * 9, y=f32([2, -2, 0.7]), _orders=1),
     call("truncatediv", x=INTS, y=np.int32([7, -7, 2])),
 ]
 COMPOSED = [

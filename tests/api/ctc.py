@@ -90,3 +90,35 @@ KNOWN = [
         tensorflow=[[0.5, 0.5], [0.5, -0.5]],
     ),
 ]
+
+
+def _padded_decoder(name):
+    """TensorFlow's decoder, with each row padded with −1 to `size` labels."""
+
+    def decode(size, **arguments):
+        paths, scores = getattr(tf.nn, name)(**arguments)
+        dense = [tf.sparse.to_dense(tf.sparse.reset_shape(p, [3, size]), -1) for p in paths]
+        points = tf.where(tf.ones([3, size]))
+        return [(points, tf.reshape(x, [-1]), tf.shape(x, tf.int64)) for x in dense], scores
+
+    return decode
+
+
+FRAMES = {"inputs": normal(7, 3, 3), "sequence_length": np.int32([7, 2, 4])}
+DECODINGS = [
+    ("ctc_greedy_decoder", {}),
+    ("ctc_greedy_decoder", {"merge_repeated": False, "blank_index": 0}),
+    ("ctc_beam_search_decoder", {"top_paths": 3}),
+    ("ctc_beam_search_decoder", {"beam_width": 2}),
+]
+COMPOSED += [
+    call(f"nn.{name}", **FRAMES, **options, size=8, _tf=_padded_decoder(name), _orders=1)
+    for name, options in DECODINGS
+]
+BAD += [
+    Bad("nn.ctc_greedy_decoder", FRAMES | {"blank_index": 3}, "blank_index"),
+    Bad("nn.ctc_greedy_decoder", FRAMES | {"size": 0}, "inputs", ("`size`",)),
+    Bad("nn.ctc_greedy_decoder", FRAMES | {"sequence_length": [8, 0, 0]}, "sequence_length"),
+    Bad("nn.ctc_beam_search_decoder", FRAMES | {"top_paths": 6}, "inputs", ("`top_paths`",)),
+    Bad("nn.ctc_beam_search_decoder", FRAMES | {"beam_width": 1, "top_paths": 2}, "top_paths"),
+]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.api.bad import bad
 from tests.api.call import call
-from tests.support.case import Known, f32, integers, uniform
+from tests.support.case import Bad, Known, f32, integers, normal, uniform
 from tests.support.peers import tf
 
 X, Y = uniform(0.05, 1, 2, 4, 5, 3), uniform(0.05, 1, 2, 4, 5, 3, seed=1)
@@ -41,6 +41,27 @@ RENAMED = [
 
 # TensorFlow has no second derivative of a resize, and no gradient of "area", a hue or a saturation.
 COMPOSED = [
+    *(
+        call(
+            "image.extract_glimpse",
+            input=normal(2, 5, 6, 3),
+            size=[3, 2],
+            offsets=f32([[0.3, -0.8], [0.9, 0.55]]) * (1 if scaled else 4),
+            centered=centered,
+            normalized=scaled,
+            noise="zero",
+            _orders=1,
+        )
+        for centered in (True, False)
+        for scaled in (True, False)
+    ),
+    call(
+        "image.extract_glimpse",
+        input=normal(1, 5, 6, 3),
+        size=[3, 2],
+        offsets=f32([[0.1, 0]]),
+        _orders=1,
+    ),
     *each("resize", images=BYTES, size=[6, 3]),
     *each("resize", images=BYTES[0], size=[7, 7], method="nearest", preserve_aspect_ratio=True),
     *(
@@ -124,6 +145,12 @@ DRAWN = {"image": X, "key": jax.random.key(0)}
 RANKED = {"boxes": BOXES, "scores": [3.0, 2.0, 1.0], "max_output_size": 2}
 
 BAD = [
+    Bad(
+        "image.extract_glimpse",
+        {"input": normal(1, 5, 6, 3), "size": [3, 2], "offsets": [[1.0, 0]]},
+        "offsets",
+        ("`key`",),
+    ),
     bad("image.resize", "images", X[0, 0], RESIZE, ("rank 3 or 4",)),
     bad("image.resize", "method", "cubic", RESIZE, ("bicubic",)),
     bad("image.resize", "size", [1, 1], {"images": X[:, :1], "preserve_aspect_ratio": True}),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jax.experimental import checkify
 
-from jgrads import debugging
+from jgrads import debugging, shape
 from tests.api.assertions import OF_TYPES, OF_VALUES, X
 from tests.support.harness import quick_jit, raises_when_run
 from tests.support.peers import tf
@@ -51,3 +51,13 @@ def test_an_eager_gradient_is_checked_at_once():
 def test_the_error_has_the_message_and_the_first_bad_element():
     with pytest.raises(ValueError, match=r"less than `y` \(a {b}\), got 3.0 at index \[0, 2\]"):
         debugging.assert_less(X, 3, "a {b}")
+
+
+def test_an_assertion_takes_symbolic_sizes():
+    def total(x, y):
+        debugging.assert_equal(shape(x)[0], shape(y)[0])
+        debugging.assert_positive(shape(x))
+        return x.sum() + y.sum()
+
+    specs = [jax.ShapeDtypeStruct((n,), np.float32) for n in jax.export.symbolic_shape("a, b")]
+    assert jax.eval_shape(total, *specs).shape == ()

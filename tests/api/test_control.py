@@ -9,6 +9,7 @@ from jax.experimental import checkify, io_callback
 import jgrads as tf
 from jgrads._src.jaxprs.walk import equations
 from tests.api.control import PROGRAMS, X, counted_loop
+from tests.support.peers import tf as tensorflow
 from tests.support.programs import assert_same_as_tensorflow
 
 
@@ -160,3 +161,17 @@ def test_branches_agree_in_structure_but_a_list_may_stand_for_a_tuple():
 
 def test_executing_eagerly():
     assert tf.executing_eagerly() and not jax.jit(lambda: tf.executing_eagerly())()
+
+
+def test_code_can_tell_whether_it_is_traced():
+    def facts(tf, x):
+        seen.append((tf.inside_function(), tf.is_symbolic_tensor(x), tf.is_symbolic_tensor(1)))
+        return x
+
+    seen = []
+    for transform in (lambda f: f, jax.grad, jax.jit):
+        transform(lambda x: facts(tf, x))(jnp.ones(()))
+    ours, seen = seen, []
+    for transform in (lambda f: f, lambda f: f, tensorflow.function):
+        transform(lambda x: facts(tensorflow, x))(tensorflow.ones(()))
+    assert ours == seen

@@ -18,15 +18,31 @@ SEEDS = np.stack([np.arange(64, dtype=np.int32), np.full(64, 7, np.int32)], 1)
 
 
 def drawn(keyed, stateless):
-    """64 results of `keyed(key)`, which are those of `stateless(seed)`."""
+    """64 results of `keyed(key)`, which are those of `stateless(key)`."""
 
     def both(seed):
         key = jax.random.wrap_key_data(seed.astype(np.uint32))
-        return keyed(key), stateless(seed), stateless(key)
+        return keyed(key), stateless(key)
 
-    results, *others = jax.device_get(quick_jit(jax.vmap(both))(SEEDS))
-    assert_close(others, [results, results])
+    results, others = jax.device_get(quick_jit(jax.vmap(both))(SEEDS))
+    assert_close(others, results)
     return results
+
+
+@pytest.mark.sample(0.25)
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, [x]) for name in ("flip_up_down", "flip_left_right") for x in (X, X[0])),
+        ("crop", [X, [1, 2, 2, 3]]),
+        *((name, [X, 0.25]) for name in ("brightness", "hue")),
+        *((name, [X, 0.5, 1.5]) for name in ("contrast", "saturation")),
+    ],
+)
+def test_a_pair_of_integers_draws_what_tensorflow_draws(name, arguments):
+    ours, theirs = (getattr(module, f"stateless_random_{name}") for module in (image, tf.image))
+    got = quick_jit(jax.vmap(lambda seed: ours(*arguments, seed)))(SEEDS[:8])
+    assert_close(got, np.stack([theirs(*arguments, s) for s in SEEDS[:8]]), exact_zeros=False)
 
 
 @pytest.mark.sample(0.25)

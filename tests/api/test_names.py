@@ -18,6 +18,7 @@ PAGES = {
     "linalg": "linalg.md",
     "image": "image.md",
     "signal": "signal.md",
+    "random": "random.md",
 }
 OUR_OWN = {"accelerate", "cpu_kernels", "jacfwd", "jvp", "traced_checks"}
 
@@ -26,8 +27,8 @@ def public(module):
     return {name for name in dir(module) if not name.startswith("_")}
 
 
-ON_THE_TOP_PAGE = ("debugging", "nest", "quantization")
-MODULES = (*PAGES, *ON_THE_TOP_PAGE)
+ON_THE_TOP_PAGE = ("bitwise", "debugging", "nest", "quantization")
+MODULES = (*PAGES, "random.experimental", *ON_THE_TOP_PAGE)
 EVERY = [f"{m}.{name}" for m in MODULES for name in sorted(public(lookup(jgrads, m)))]
 EVERY += sorted(public(jgrads) - OUR_OWN)
 PATHS = [path for path in EVERY if inspect.isfunction(lookup(jgrads, path))]

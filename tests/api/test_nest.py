@@ -86,3 +86,20 @@ def test_traced_values_and_shapes_are_leaves():
 def test_an_error_says_where_the_structures_differ():
     with pytest.raises(ValueError, match=r"at \['a'\]\[1\], which has 1 entries, got 2"):
         jgrads.nest.assert_same_structure({"a": [0, [1]]}, {"a": [0, [1, 2]]})
+
+
+def test_checks_of_what_a_list_holds():
+    def outcomes(tf):
+        floats, halves, ints = (tf.ones(2, dtype) for dtype in (tf.float32, tf.half, tf.int32))
+        lists = None, [], [floats, None], [halves], [floats, halves], [ints]
+        values = floats, ints, floats > 0, np.ones(2), "ab", [floats], {}, 1
+        return (
+            [outcome(lambda x: tf.debugging.assert_proper_iterable(x), x) for x in values],
+            [tf.debugging.is_numeric_tensor(x) for x in values],
+            [
+                outcome(lambda *a: tf.debugging.assert_same_float_dtype(*a).name, *arguments)
+                for arguments in itertools.product(lists, (None, tf.half, tf.int32))
+            ],
+        )
+
+    assert outcomes(jgrads) == outcomes(tensorflow)

@@ -82,7 +82,7 @@ def test_dtypes(name):
     ours, theirs = getattr(jgrads, name), getattr(tensorflow, name)
     facts = "name size is_bool is_integer is_unsigned is_floating is_complex is_numeric".split()
     facts += ["is_quantized", "is_numpy_compatible", "as_datatype_enum", "as_numpy_dtype"]
-    facts += ["limits"] if not theirs.is_complex and "float16" not in name else []
+    facts += ["limits"] if not theirs.is_complex and "float16" not in ours.name else []
     for other in (float, "float", "half", "double", np.float64, tensorflow.int8, None):
         assert (ours == other) == (theirs == other), other
     facts += ["min", "max"] if theirs.is_floating or theirs.is_integer else []
@@ -193,7 +193,7 @@ def test_a_static_array_serves_as_a_jax_array():
     )
 
 
-@pytest.mark.parametrize("name", ["Variable", "GradientTape", "keras", "data", "random"])
+@pytest.mark.parametrize("name", ["Variable", "GradientTape", "keras", "data"])
 def test_a_name_with_no_place_in_jax_says_what_to_use(name):
     with pytest.raises(AttributeError, match=f"no attribute '{name}'. .*`"):
         getattr(jgrads, name)
@@ -208,7 +208,9 @@ def test_advice_is_for_tensorflows_names_alone():
 def test_a_star_import_leaves_pythons_own_names():
     namespace = {}
     exec("from jgrads import *", namespace)
-    assert "reduce_sum" in namespace and not {"abs", "range", "bool", "types"} & set(namespace)
+    assert "reduce_sum" in namespace and not {"abs", "range", "bool", "random", "types"} & set(
+        namespace
+    )
 
 
 @pytest.mark.parametrize(

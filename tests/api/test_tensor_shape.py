@@ -39,6 +39,9 @@ UNARY = [
         for rank in range(3)
     ),
     lambda s: s.dims and [(d.value, d == 3, d != 3) for d in s.dims],
+    lambda s: s.dims and [(d.is_compatible_with(2), d.is_compatible_with(None)) for d in s.dims],
+    lambda s: s.dims and [d.merge_with(s.dims[-1]).value for d in s.dims],
+    lambda s: s.dims and [d != s.dims[0] for d in s.dims],
     lambda s: type(s)(s.dims),
     lambda s: s.most_specific_common_supertype([s[:1] + [5], s]),
 ]

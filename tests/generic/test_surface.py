@@ -33,6 +33,8 @@ def test_every_op_is_exported_and_has_its_records_in_its_familys_file():
     assert set(raw_ops.__all__) == set(exported())
     for name, op in exported().items():
         assert getattr(raw_ops, name) is op.function and op.function.__name__ == name
+        if op.is_composed:  # its cases are in tests/api/raw/
+            continue
         family = FAMILIES[op.family.rpartition(".")[2]]
         if name in TESTED_IN:
             tests = ast.parse((Path(family.__file__).parent / TESTED_IN[name]).read_text("utf-8"))

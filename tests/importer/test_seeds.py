@@ -76,3 +76,21 @@ def test_a_custom_gradient_may_draw_noise_of_its_own():
     y, slope = value_and_slope(tf.function(lambda x: noisy(x)))
     assert_near(y, ONES)
     assert 1 <= slope.min() < 1.2 < 1.8 < slope.max() < 2
+
+
+def test_a_stateless_op_draws_what_it_drew_in_tensorflow():
+    @tf.function
+    def noisy(x):
+        seeds = tf.random.split(tf.cast(x[0, :2], tf.int32), 3)
+        flat = tf.random.stateless_uniform([16], seeds[0], alg="philox")
+        counts = tf.random.stateless_poisson([16], seeds[1], 3.0, tf.float32)
+        return x * tf.random.stateless_normal([16], [1, 2]) + flat + counts
+
+    assert_near(jitted(from_tensorflow(noisy), ONES), noisy(ONES))
+
+
+def test_the_draws_of_a_generator_do_not_overlap():
+    module = tf.Module()
+    module.generator = tf.random.Generator.from_seed(1)
+    draw = tf.function(lambda x: tf.stack([x * module.generator.uniform([16]) for _ in range(2)]))
+    assert len(np.unique(from_tensorflow(draw)(ONES))) == 32

@@ -77,7 +77,7 @@ def test_every_core_is_in_a_family_with_records():
     cores = files_with(r"^@differentiable|\b(differentiable|elementwise)\(")
     assert {path.parts[0] for path in cores} == {"autodiff", "ops"}
     families = {path.stem for path in cores if path.parts[0] == "ops"} | {
-        op.family.rpartition(".")[2] for op in exported().values()
+        op.family.rpartition(".")[2] for op in exported().values() if not op.is_composed
     }
     # The rules of Prod and Cumprod call the cores of `product_derivatives`.
     # The records of the batch norms reach those of `standardize`.

@@ -20,6 +20,7 @@ BITS, SHIFTS = np.int8([-128, -5, 0, 7, 127, -1]), np.int8([1, -2, 3, 9, 7, 100]
 ELEMENTWISE = [
     *(call(op, ODD) for op in ("IsFinite", "IsInf", "IsNan", "ZerosLike", "OnesLike")),
     call("ZerosLike", X > 0),
+    call("Snapshot", X, oracle=tf.identity),
     *(call(op, X > -0.5, [-1], keep_dims=True) for op in ("All", "Any")),
     call("All", X > 0, []),
     call("Any", X > 0, 0),
@@ -42,6 +43,8 @@ ELEMENTWISE = [
 ]
 
 AXES = [
+    *(call(op, X) for op in ("Rank", "Shape", "Size")),
+    call("ShapeN", (X, X[0])),
     call("BroadcastArgs", [2, 1, 0], [3, 1]),
     *(
         call("BroadcastGradientArgs", *shapes)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jgrads._src.arguments.registry import OPS, exported
+from jgrads._src.arguments.registry import OPS
 from jgrads._src.importer import calls
 from tests.api.raw.cases import CASES as EXACT
 from tests.api.raw.support import Static, call, i64
@@ -81,11 +81,26 @@ def test_the_distribution(case):
 
 
 @pytest.mark.parametrize("case", OF_SEEDS, ids=ids(OF_SEEDS))
-def test_a_key_and_counter_have_tensorflows_types(case):
-    ours, theirs = jax.eval_shape(case.ours, case.arrays), tf.nest.flatten(case.theirs(case.arrays))
-    assert [(y.shape, y.dtype) for y in jax.tree.leaves(ours)] == [
-        (y.shape, jax.dtypes.canonicalize_dtype(y.dtype.as_numpy_dtype)) for y in theirs
-    ]
+def test_a_key_and_counter_are_tensorflows(case):
+    with jax.enable_x64():
+        ours, theirs = case.ours(case.arrays), tf.nest.flatten(case.theirs(case.arrays))
+    for a, b in zip(jax.tree.leaves(ours), theirs, strict=True):
+        np.testing.assert_array_equal(a, b.numpy(), strict=True)
+
+
+STATELESS = [case for case in CASES if case.op.startswith("Stateless")]
+
+
+@pytest.mark.sample(0.15)
+@pytest.mark.parametrize("case", STATELESS, ids=ids(STATELESS))
+def test_a_stateless_op_draws_tensorflows_numbers(case):
+    """The draws are few, since TensorFlow's threads share a large one in their own way."""
+    few = (
+        Static(np.where(x.value == N, 9, x.value)) if isinstance(x, Static) else x
+        for x in case.inputs
+    )
+    case = case._replace(inputs=tuple(few))
+    assert_close(quick_jit(case.ours)(case.arrays), case.theirs(case.arrays).numpy())
 
 
 def uniform_from(seed):
@@ -94,7 +109,8 @@ def uniform_from(seed):
 
 
 def test_a_seed_alone_decides_the_numbers():
-    expected = uniform_from(SEED)
+    expected = tf.random.stateless_uniform([2], SEED)
+    assert np.array_equal(expected, uniform_from(SEED))
     assert np.array_equal(expected, uniform_from(SEED.astype(np.int64)))
     assert np.array_equal(expected, quick_jit(uniform_from)(SEED))
     with jax.enable_x64():
@@ -156,4 +172,6 @@ def test_a_fractional_pool_keeps_its_grid_if_it_is_seeded(attrs):
 
 
 def test_every_adapter_has_a_case():
-    assert OPS.keys() - exported().keys() <= {case.op for case in (*EXACT, *CASES, *OF_SEEDS)}
+    assert {name for name, op in OPS.items() if op.is_composed} <= {
+        case.op for case in (*EXACT, *CASES, *OF_SEEDS)
+    }

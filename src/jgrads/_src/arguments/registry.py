@@ -34,6 +34,11 @@ class Op:
     """What a graph's node calls in place of an exported op that takes an argument of our own."""
 
     @property
+    def is_composed(self) -> bool:
+        """Whether it is made of other functions, and so has no rule and no records of its own."""
+        return ".api." in self.family
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         """The names of several outputs, or none for a single array or list."""
         return getattr(inspect.signature(self.function).return_annotation, "_fields", ())

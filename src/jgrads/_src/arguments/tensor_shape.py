@@ -12,23 +12,41 @@ import numpy as np
 from jgrads._src.arguments import checks, errors
 
 
-class _KnownSize(int):
+class _Size:
     """An entry of `TensorShape.dims`."""
 
+    value: Any
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return TensorShape([self]).is_compatible_with([other])
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        self.merge_with(other)
+
+    def merge_with(self, other: Any) -> "_Size":
+        return _entry(TensorShape([self]).merge_with([other])[0])
+
+
+class _KnownSize(_Size, int):
     value = property(int)
 
 
 @dataclass(frozen=True, eq=False)
-class _OpenSize:
-    """An entry of `TensorShape.dims` that is None or symbolic. None is neither equal nor not."""
+class _OpenSize(_Size):
+    """One that is None or symbolic. None is neither equal to a size nor unequal."""
 
     value: Any
 
     def __eq__(self, other: Any) -> Any:
-        return None if self.value is None else self.value == getattr(other, "value", other)
+        other = getattr(other, "value", other)
+        return None if self.value is None or other is None else self.value == other
 
     def __ne__(self, other: Any) -> Any:
-        return None if self.value is None else not self == other
+        return None if (is_equal := self == other) is None else not is_equal
+
+
+def _entry(size: Any) -> _Size:
+    return _KnownSize(size) if isinstance(size, int) else _OpenSize(size)
 
 
 def _size(size: Any) -> Any:
@@ -85,10 +103,8 @@ class TensorShape:
 
     @property
     def dims(self) -> list[Any] | None:
-        """The sizes as objects that have a `value`, or None if the rank is unknown."""
-        if self._sizes is None:
-            return None
-        return [_KnownSize(n) if isinstance(n, int) else _OpenSize(n) for n in self._sizes]
+        """The sizes as objects with `value` and `merge_with`, or None if the rank is unknown."""
+        return None if self._sizes is None else list(map(_entry, self._sizes))
 
     def as_list(self) -> list[Any]:
         """The sizes. It raises `ValueError` if the rank is unknown."""

@@ -9,13 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
+from jgrads._src.api.tensors.dtypes import DType, as_dtype, named_dtype
 from jgrads._src.api.tensors.shapes import shape_of
 from jgrads._src.arguments import checks, dtypes, errors
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.constants import listed
-from jgrads._src.arguments.dtypes import ANY, BOOL, INEXACT, INTEGER, REAL, DTypes, Tensor, operands
+from jgrads._src.arguments.dtypes import (
+    ANY,
+    BOOL,
+    FLOAT,
+    INEXACT,
+    INTEGER,
+    REAL,
+    DTypes,
+    Tensor,
+    operands,
+)
 from jgrads._src.arguments.public import public
-from jgrads._src.jaxprs.now import computing_now
 
 Valid = Callable[[Any, Any], Any]
 
@@ -26,8 +36,9 @@ def _saying(need: str, message: str | None) -> str:
 
 def _operands(allowed: DTypes, **values: Tensor) -> list[Any]:
     """`values`, broadcast together. They are NumPy's unless one is traced."""
-    with computing_now():
-        arrays = dtypes.broadcastable(allowed, **jax.tree.map(checks.value_if_known, values))
+    known = jax.tree.map(checks.value_if_known, values)
+    with checks.at_once(known):
+        arrays = dtypes.broadcastable(allowed, **known)
     return list((jnp if checks.is_traced(arrays) else np).broadcast_arrays(*arrays))
 
 
@@ -212,3 +223,27 @@ def _matches(shape: tuple[int, ...], pattern: list[Any], named: dict[Any, Any]) 
         for size, key in zip(shape[-len(pattern) :], map(str, pattern), strict=True)
         if key not in ("None", ".")
     )
+
+
+@public
+def assert_same_float_dtype(
+    tensors: Sequence[Tensor | None] | None = None, dtype: DTypeLike | None = None
+) -> DType:
+    """The one floating-point dtype of `tensors` and `dtype`, or float32 if there is none of them.
+
+    An entry of None is skipped. Differing dtypes, or another kind of dtype, raise `ValueError`.
+    """
+    found = [operands(ANY, tensors=x)[0].dtype for x in tensors or () if x is not None]
+    found += [] if dtype is None else [named_dtype("dtype", dtype)]
+    if len(set(found)) > 1 or not all(map(FLOAT.allows, found)):
+        need = "have one floating-point dtype, which is `dtype` if that is given"
+        raise errors.value_error("tensors", need, ", ".join(map(str, dict.fromkeys(found))))
+    return as_dtype(found[0] if found else np.float32)
+
+
+def assert_proper_iterable(values: Any) -> None:
+    """Raises `TypeError` unless `values` can be iterated, and is neither an array nor a string."""
+    if isinstance(values, jax.Array | np.ndarray | str | bytes) or not hasattr(values, "__iter__"):
+        with errors.errors_from("assert_proper_iterable"):
+            need = "be an iterable other than an array or a string"
+            raise errors.type_error("values", need, type(values).__name__)

@@ -7,7 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jgrads._src.api.control.callbacks import adapter, as_tensors, callback, predicate, tensors
+from jgrads._src.api.control.callbacks import (
+    adapter,
+    as_tensors,
+    callback,
+    predicate,
+    put_together,
+    taken_apart,
+    tensors,
+)
 from jgrads._src.arguments import checks, errors, ids
 from jgrads._src.arguments.dtypes import Tensor
 from jgrads._src.staging.branches import choose
@@ -23,8 +31,8 @@ def _switch(index: Any, branches: Sequence[Branch]) -> Any:
     structures = []
 
     def flat(branch: Branch) -> list[Any]:
-        leaves, structure = jax.tree.flatten(result := tensors(branch()))
-        structures.append((_outline(result), structure))
+        leaves, structure = taken_apart(branch())
+        structures.append((_outline(jax.tree.unflatten(structure, leaves)), structure))
         if structures[0][0] != structures[-1][0]:
             got = f"{structures[0][1]} and {structure}"
             raise TypeError(f"{errors.speaker()}: branches must return one structure, got {got}")
@@ -34,7 +42,7 @@ def _switch(index: Any, branches: Sequence[Branch]) -> Any:
         leaves = choose(Scope(), index, [functools.partial(flat, branch) for branch in branches])
     except Mismatch as error:
         raise errors.NotStatic(f"{errors.speaker()}: {error}") from None
-    return jax.tree.unflatten(structures[-1][1], as_tensors(leaves))
+    return put_together(structures[-1][1], as_tensors(leaves))
 
 
 def _outline(result: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 import jax
 import numpy as np
 
+from jgrads._src.api.control.tensor_array import is_tensor_array, with_arrays, with_lists
 from jgrads._src.api.tensors.creation import convert_to_tensor
 from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.constants import constant, is_staging
@@ -46,8 +47,19 @@ def tensors(tree: Any) -> Any:
     """`tree` with Python's numbers as 32-bit tensors. They stay static under `jit`."""
     with errors.errors_from(""):
         return jax.tree.map(
-            lambda x: convert_to_tensor(x) if type(x) in (bool, int, float, complex) else x, tree
+            lambda x: convert_to_tensor(x) if type(x) in (bool, int, float, complex) else x,
+            tree,
+            is_leaf=is_tensor_array,
         )
+
+
+def taken_apart(tree: Any) -> tuple[list[Any], Any]:
+    """The values that `staging/` carries for `tree`, and the structure that holds them."""
+    return jax.tree.flatten(with_lists(tensors(tree)))
+
+
+def put_together(structure: Any, values: list[Any]) -> Any:
+    return with_arrays(jax.tree.unflatten(structure, values))
 
 
 def as_tensors(values: list[Any]) -> list[Any]:

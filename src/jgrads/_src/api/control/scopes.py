@@ -37,3 +37,15 @@ def no_op(name: str | None = None) -> None:
 def executing_eagerly() -> bool:
     """False while operations are being recorded, as under `jit` and in a `scan`."""
     return not is_staging()
+
+
+def inside_function() -> bool:
+    """The opposite of `executing_eagerly`: whether operations are being recorded."""
+    return is_staging()
+
+
+def tuple(
+    tensors: Sequence[Any], control_inputs: Sequence[Any] | None = None, name: str | None = None
+) -> list[Any]:
+    """`tensors`, as a list. As with `control_dependencies`, there is nothing to wait for."""
+    return list(tensors)

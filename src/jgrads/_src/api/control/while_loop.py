@@ -7,7 +7,14 @@ import jax
 import numpy as np
 from jax import lax
 
-from jgrads._src.api.control.callbacks import adapter, as_tensors, callback, predicate, tensors
+from jgrads._src.api.control.callbacks import (
+    adapter,
+    as_tensors,
+    callback,
+    predicate,
+    put_together,
+    taken_apart,
+)
 from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.dtypes import INTEGER, Tensor, operands
 from jgrads._src.staging import limits
@@ -41,7 +48,7 @@ def while_loop(
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise errors.type_error("loop_vars", "be a list or tuple, and not empty", repr(loop_vars))
     test, advance = callback("cond", cond), callback("body", body)
-    start, structure = jax.tree.flatten(tensors(loop_vars))
+    start, structure = taken_apart(loop_vars)
     limit: Any = maximum_iterations
     most_bounded = limits.MOST_BOUNDED_STEPS
     if checks.is_symbolic(limit):
@@ -53,14 +60,14 @@ def while_loop(
         most_bounded = max(most_bounded, limit + 1)
 
     def tested(variables: list[Any], taken: Any) -> list[Any]:
-        holds = predicate("cond", test(*jax.tree.unflatten(structure, variables)))
+        holds = predicate("cond", test(*put_together(structure, variables)))
         holds = holds if limit is None else (taken < limit) & holds
         return [*variables, taken, holds if checks.is_traced(holds) else np.array(holds)]
 
     def step(scope: Scope, values: list[Any]) -> list[Any]:
         *variables, taken, _ = values
         with errors.in_users_trace(scope.can_unroll):
-            later = jax.tree.leaves(tensors(advance(*jax.tree.unflatten(structure, variables))))
+            later = taken_apart(advance(*put_together(structure, variables)))[0]
             if len(later) != len(variables):
                 need = f"return as many tensors as `loop_vars` has, {len(variables)}"
                 raise errors.value_error("body", need, len(later))
@@ -74,5 +81,5 @@ def while_loop(
             f"keep the shapes and dtypes of `loop_vars`, such as {error.first}, if `cond` is traced"
         )
         raise errors.not_static("body", need, error.second) from None
-    result = jax.tree.unflatten(structure, as_tensors(final))
+    result = put_together(structure, as_tensors(final))
     return result if back_prop else lax.stop_gradient(result)

@@ -1,7 +1,7 @@
 """Random flips, crops and changes of colour.
 
-`random_*` draw from `key=`, and fold any `seed` into it. `stateless_random_*` make a key from their
-`seed`, a pair of integers that may be traced. The random streams are not TensorFlow's.
+`random_*` draw from `key=`, and fold any `seed` into it. `stateless_random_*` draw TensorFlow's
+numbers from a `seed` of two integers, which may be traced. Given a JAX key, they are `random_*`.
 """
 
 from typing import Any
@@ -11,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jgrads._src.api.image import adjustments, geometry
-from jgrads._src.arguments import checks, errors, ids
+from jgrads._src.api.random import philox, samples
+from jgrads._src.api.random.keys import is_key, required_key
+from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import ANY, Tensor, operands, random_key
 from jgrads._src.arguments.public import public
@@ -19,26 +21,39 @@ from jgrads._src.arguments.public import public
 Array = jax.Array
 
 
-def _key(key: Array | None, seed: int | None) -> Array:
-    if key is None:
-        raise errors.value_error("key", "be given, such as `jax.random.key(0)`", None)
-    if seed is None:
-        return random_key(key)
-    return jax.random.fold_in(random_key(key), np.uint32(checks.integer("seed", seed) % 2**32))
+def _source(seed: Any) -> Array:
+    """What to draw from: a JAX key, or the Philox stream of a pair of integers."""
+    with errors.renaming(key="seed"):
+        return random_key(seed) if is_key(seed) else philox.seeded(seed)
 
 
-def _key_from(seed: Any) -> Array:
-    if isinstance(seed, Array) and jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
-        with errors.renaming(key="seed"):
-            return random_key(seed)
-    pair: Any = ids.read("seed", seed)
-    checks.shape("seed", pair, [2], "a pair of integers")
-    return jax.random.wrap_key_data(pair.astype(np.uint32), impl="threefry2x32")
+def _fraction(source: Array) -> Array:
+    draw = jax.random.uniform if is_key(source) else samples.uniform
+    return draw(source, (), np.float32)
 
 
-def _flip(image: Tensor, axis: int, key: Array) -> Array:
+def _flip(image: Tensor, axis: int, source: Array) -> Array:
     x = geometry.read(image)
-    return jnp.where(jax.random.bernoulli(key, 0.5, (*x.shape[:-3], 1, 1, 1)), jnp.flip(x, axis), x)
+    shape = (*x.shape[:-3], 1, 1, 1)
+    if is_key(source):
+        flips = jax.random.bernoulli(source, 0.5, shape)
+    else:  # TensorFlow flips a lone image for a low number, and one of a batch for a high one
+        drawn = samples.uniform(source, shape, np.float32)
+        flips = drawn < 0.5 if x.ndim == 3 else drawn > 0.5
+    return jnp.where(flips, jnp.flip(x, axis), x)
+
+
+def _crop(value: Tensor, size: Ints, source: Array) -> Array:
+    (x,) = operands(ANY, value=value)
+    shape = checks.integers("size", size, x.ndim, least=0)
+    if any(new > old for new, old in zip(shape, x.shape, strict=True)):
+        raise errors.value_error("size", f"fit in `value`, {x.shape}", list(shape))
+    places = jnp.array([old - new + 1 for new, old in zip(shape, x.shape, strict=True)], np.int32)
+    if is_key(source):
+        starts = jax.random.randint(source, places.shape, 0, places, np.int32)
+    else:
+        starts = samples.integers(source, places.shape, 0, 2**31 - 1, np.int32) % places
+    return jax.lax.dynamic_slice(x, list(starts), shape)
 
 
 def _bound(argument: str, value: Tensor, most: float = np.inf) -> Array:
@@ -48,16 +63,16 @@ def _bound(argument: str, value: Tensor, most: float = np.inf) -> Array:
     return result
 
 
-def _delta(key: Array, max_delta: Tensor, most: float = np.inf) -> Array:
-    return _bound("max_delta", max_delta, most) * jax.random.uniform(key, (), np.float32, -1, 1)
+def _delta(source: Array, max_delta: Tensor, most: float = np.inf) -> Array:
+    return _bound("max_delta", max_delta, most) * (2 * _fraction(source) - 1)
 
 
-def _factor(key: Array, lower: Any, upper: Any) -> Array:
+def _factor(source: Array, lower: Any, upper: Any) -> Array:
     low, high = _bound("lower", lower), _bound("upper", upper)
     is_traced = checks.is_traced([lower, upper])
     values, bound = (high, low) if is_traced else (upper, np.asarray(lower))
     checks.data("upper", values, lambda v: v > bound, "be greater than `lower`")
-    return low + (high - low) * jax.random.uniform(key, (), np.float32)
+    return low + (high - low) * _fraction(source)
 
 
 @public
@@ -65,7 +80,7 @@ def random_flip_left_right(
     image: Tensor, seed: int | None = None, *, key: Array | None = None
 ) -> Array:
     """Reverses the columns with probability ½, for each image of a batch apart."""
-    return _flip(image, geometry.WIDTH, _key(key, seed))
+    return _flip(image, geometry.WIDTH, required_key(key, seed))
 
 
 @public
@@ -73,7 +88,7 @@ def random_flip_up_down(
     image: Tensor, seed: int | None = None, *, key: Array | None = None
 ) -> Array:
     """Reverses the rows with probability ½, for each image of a batch apart."""
-    return _flip(image, geometry.HEIGHT, _key(key, seed))
+    return _flip(image, geometry.HEIGHT, required_key(key, seed))
 
 
 @public
@@ -86,13 +101,7 @@ def random_crop(
     key: Array | None = None,
 ) -> Array:
     """A block of `size`, which has an entry for every axis, at a uniformly drawn place."""
-    (x,) = operands(ANY, value=value)
-    shape = checks.integers("size", size, x.ndim, least=0)
-    if any(new > old for new, old in zip(shape, x.shape, strict=True)):
-        raise errors.value_error("size", f"fit in `value`, {x.shape}", list(shape))
-    places = jnp.array([old - new + 1 for new, old in zip(shape, x.shape, strict=True)], np.int32)
-    starts = jax.random.randint(_key(key, seed), places.shape, 0, places, np.int32)
-    return jax.lax.dynamic_slice(x, list(starts), shape)
+    return _crop(value, size, required_key(key, seed))
 
 
 @public
@@ -100,7 +109,7 @@ def random_brightness(
     image: Tensor, max_delta: Tensor, seed: int | None = None, *, key: Array | None = None
 ) -> Array:
     """`adjust_brightness` by one delta for the whole batch, uniform in ±`max_delta`."""
-    return adjustments.adjust_brightness(image, _delta(_key(key, seed), max_delta))
+    return adjustments.adjust_brightness(image, _delta(required_key(key, seed), max_delta))
 
 
 @public
@@ -108,7 +117,7 @@ def random_hue(
     image: Tensor, max_delta: Tensor, seed: int | None = None, *, key: Array | None = None
 ) -> Array:
     """`adjust_hue` by one delta for the whole batch, uniform in ±`max_delta`, at most ½."""
-    return adjustments.adjust_hue(image, _delta(_key(key, seed), max_delta, most=0.5))
+    return adjustments.adjust_hue(image, _delta(required_key(key, seed), max_delta, most=0.5))
 
 
 @public
@@ -122,7 +131,7 @@ def random_contrast(
 ) -> Array:
     """`adjust_contrast` by one factor for the whole batch, uniform in [lower, upper)."""
     with errors.renaming(images="image"):
-        return adjustments.adjust_contrast(image, _factor(_key(key, seed), lower, upper))
+        return adjustments.adjust_contrast(image, _factor(required_key(key, seed), lower, upper))
 
 
 @public
@@ -135,50 +144,51 @@ def random_saturation(
     key: Array | None = None,
 ) -> Array:
     """`adjust_saturation` by one factor for the whole batch, uniform in [lower, upper)."""
-    return adjustments.adjust_saturation(image, _factor(_key(key, seed), lower, upper))
+    return adjustments.adjust_saturation(image, _factor(required_key(key, seed), lower, upper))
 
 
 @public
 def stateless_random_flip_left_right(image: Tensor, seed: Tensor) -> Array:
-    """`random_flip_left_right`, drawn from a pair of integers or a JAX key."""
-    return random_flip_left_right(image, key=_key_from(seed))
+    """`random_flip_left_right`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return _flip(image, geometry.WIDTH, _source(seed))
 
 
 @public
 def stateless_random_flip_up_down(image: Tensor, seed: Tensor) -> Array:
-    """`random_flip_up_down`, drawn from a pair of integers or a JAX key."""
-    return random_flip_up_down(image, key=_key_from(seed))
+    """`random_flip_up_down`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return _flip(image, geometry.HEIGHT, _source(seed))
 
 
 @public
 def stateless_random_crop(
     value: Tensor, size: Ints, seed: Tensor, name: str | None = None
 ) -> Array:
-    """`random_crop`, drawn from a pair of integers or a JAX key."""
-    return random_crop(value, size, key=_key_from(seed))
+    """`random_crop`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return _crop(value, size, _source(seed))
 
 
 @public
 def stateless_random_brightness(image: Tensor, max_delta: Tensor, seed: Tensor) -> Array:
-    """`random_brightness`, drawn from a pair of integers or a JAX key."""
-    return random_brightness(image, max_delta, key=_key_from(seed))
+    """`random_brightness`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return adjustments.adjust_brightness(image, _delta(_source(seed), max_delta))
 
 
 @public
 def stateless_random_hue(image: Tensor, max_delta: Tensor, seed: Tensor) -> Array:
-    """`random_hue`, drawn from a pair of integers or a JAX key."""
-    return random_hue(image, max_delta, key=_key_from(seed))
+    """`random_hue`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return adjustments.adjust_hue(image, _delta(_source(seed), max_delta, most=0.5))
 
 
 @public
 def stateless_random_contrast(image: Tensor, lower: Tensor, upper: Tensor, seed: Tensor) -> Array:
-    """`random_contrast`, drawn from a pair of integers or a JAX key."""
-    return random_contrast(image, lower, upper, key=_key_from(seed))
+    """`random_contrast`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    with errors.renaming(images="image"):
+        return adjustments.adjust_contrast(image, _factor(_source(seed), lower, upper))
 
 
 @public
 def stateless_random_saturation(
     image: Tensor, lower: Tensor, upper: Tensor, seed: Tensor | None = None
 ) -> Array:
-    """`random_saturation`, drawn from a pair of integers or a JAX key."""
-    return random_saturation(image, lower, upper, key=_key_from(seed))
+    """`random_saturation`, drawn as in TensorFlow from a pair of integers, or from a key."""
+    return adjustments.adjust_saturation(image, _factor(_source(seed), lower, upper))

@@ -13,6 +13,7 @@ from jgrads._src.arguments.dtypes import (
     FLOAT,
     INEXACT,
     NUMBER,
+    REAL,
     Tensor,
     broadcastable,
     operands,
@@ -22,6 +23,7 @@ from jgrads._src.arguments.public import alias, public
 from jgrads._src.ops.arithmetic import AddN, AddV2, Mul
 from jgrads._src.ops.casts import Angle, ComplexAbs, Conj, Imag, Real
 from jgrads._src.ops.division import DivNoNan, RealDiv
+from jgrads._src.ops.factories import NONZERO, check_domain
 from jgrads._src.ops.unary import Abs
 
 Array = jax.Array
@@ -149,3 +151,14 @@ def conj(x: Tensor, name: str | None = None) -> Array:
     """The complex conjugate. A real `x` comes back as it is."""
     (x,) = operands(NUMBER, x=x)
     return Conj(x) if COMPLEX.allows(x.dtype) else x
+
+
+@public
+def truncatemod(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
+    """x − y·trunc(x / y), the remainder that has the sign of x, with broadcasting.
+
+    An integer `y` must not be 0. For floats the derivative is 1 in x, and −trunc(x / y) in y.
+    """
+    result = jax.lax.rem(*jnp.broadcast_arrays(*broadcastable(REAL, x=x, y=y)))
+    check_domain(NONZERO, "y", y, result)
+    return result

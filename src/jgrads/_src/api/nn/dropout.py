@@ -6,8 +6,9 @@ import jax
 import numpy as np
 
 from jgrads._src.api.math.arithmetic import filled
+from jgrads._src.api.random.keys import required_key
 from jgrads._src.arguments import checks, errors
-from jgrads._src.arguments.dtypes import FLOAT, Tensor, operands, random_key, widen
+from jgrads._src.arguments.dtypes import FLOAT, Tensor, operands, widen
 from jgrads._src.arguments.public import public
 from jgrads._src.ops.arithmetic import Mul
 from jgrads._src.ops.logic import SelectV2
@@ -42,11 +43,7 @@ def dropout(
     shape = _mask_shape(noise_shape, x.shape)
     if not checks.is_traced(rate) and rate == 0:
         return x
-    if key is None:
-        raise errors.value_error("key", "be given, such as `jax.random.key(0)`", None)
-    key = random_key(key)
-    if seed is not None:
-        key = jax.random.fold_in(key, np.uint32(checks.integer("seed", seed) % 2**32))
+    key = required_key(key, seed)
     # Half precision has too few values in [0, 1) to give the right rate.
     keep = jax.random.uniform(key, shape, np.float32) >= share.astype(np.float32)
     wide = widen(x)

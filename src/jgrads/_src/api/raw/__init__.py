@@ -1,6 +1,6 @@
 """The ops of `tf.raw_ops` that have no gradient rule of their own, composed from other functions.
 
-Importing this package registers them all.
+Importing this package registers them all. Those marked `plain` are in `jgrads.raw_ops` too.
 """
 
 from jgrads._src.api.raw import (  # noqa: F401

@@ -1,6 +1,4 @@
-"""Remainders, tests of elements and operations on bits."""
-
-from collections.abc import Callable
+"""Tests, remainders and bits."""
 
 import jax
 import jax.numpy as jnp
@@ -8,77 +6,75 @@ import numpy as np
 from jax import lax
 from jax.typing import DTypeLike
 
+from jgrads._src.api import bitwise
 from jgrads._src.api.math import predicates, reductions
+from jgrads._src.api.math.arithmetic import truncatemod
+from jgrads._src.api.raw.exporting import plain, plain_as
 from jgrads._src.api.tensors.dtypes import bitcast
 from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.checks import Ints
-from jgrads._src.arguments.dtypes import ANY, INTEGER, REAL, Tensor, broadcastable, operands
+from jgrads._src.arguments.dtypes import ANY, INTEGER, Tensor, operands
 from jgrads._src.arguments.registry import composed
-from jgrads._src.ops.factories import NONZERO, check_domain
 
 Array = jax.Array
 
-composed("IsFinite")(predicates.is_finite)
-composed("IsInf")(predicates.is_inf)
-composed("IsNan")(predicates.is_nan)
+IsFinite = plain_as("IsFinite", predicates.is_finite)
+IsInf = plain_as("IsInf", predicates.is_inf)
+IsNan = plain_as("IsNan", predicates.is_nan)
+
+BitwiseAnd = plain_as("BitwiseAnd", bitwise.bitwise_and)
+BitwiseOr = plain_as("BitwiseOr", bitwise.bitwise_or)
+BitwiseXor = plain_as("BitwiseXor", bitwise.bitwise_xor)
+Invert = plain_as("Invert", bitwise.invert)
+LeftShift = plain_as("LeftShift", bitwise.left_shift)
+RightShift = plain_as("RightShift", bitwise.right_shift)
+
+Mod = plain_as("Mod", truncatemod, "∂x = g and ∂y = −g·trunc(x / y). TensorFlow has none.")
+TruncateMod = plain_as("TruncateMod", truncatemod, "That of `Mod`.")
 
 
-@composed()
-def All(input: Tensor, axis: Ints, keep_dims: bool = False) -> Array:
+@plain
+def All(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> Array:
+    """Whether every entry of the bool `input` is true, along `axis`.
+
+    Gradient: None.
+    """
     return reductions.reduce_all(input, axis, keep_dims)
 
 
-@composed()
-def Any(input: Tensor, axis: Ints, keep_dims: bool = False) -> Array:
+@plain
+def Any(input: Tensor, axis: Ints, keep_dims: bool = False, name: str | None = None) -> Array:
+    """Whether some entry of the bool `input` is true, along `axis`.
+
+    Gradient: None.
+    """
     return reductions.reduce_any(input, axis, keep_dims)
 
 
-@composed()
-def ToBool(input: Tensor) -> Array:
-    """A scalar is true unless it is 0, and any other tensor unless it is empty."""
+@plain
+def ToBool(input: Tensor, name: str | None = None) -> Array:
+    """A scalar is true unless it is 0, and any other tensor unless it is empty.
+
+    Gradient: None.
+    """
     (x,) = operands(ANY, input=input)
     return jnp.asarray(x.size > 0) if x.ndim else x.astype(bool)
 
 
-@composed("Mod", "TruncateMod")
-def Mod(x: Tensor, y: Tensor) -> Array:
-    """The remainder that has the sign of x."""
-    result = lax.rem(*jnp.broadcast_arrays(*broadcastable(REAL, x=x, y=y)))
-    check_domain(NONZERO, "y", y, result)
-    return result
+@plain
+def PopulationCount(x: Tensor, name: str | None = None) -> Array:
+    """How many bits of each integer are set, as uint8.
 
-
-def _on_bits(function: Callable[[Array, Array], Array]) -> Callable[..., Array]:
-    def adapter(x: Tensor, y: Tensor) -> Array:
-        return function(*broadcastable(INTEGER, x=x, y=y))
-
-    return adapter
-
-
-def _places(y: Array) -> Array:
-    """TensorFlow shifts by at least 0 bits, and by less than the width."""
-    return jnp.clip(y, 0, 8 * y.dtype.itemsize - 1)
-
-
-composed("BitwiseAnd")(_on_bits(jnp.bitwise_and))
-composed("BitwiseOr")(_on_bits(jnp.bitwise_or))
-composed("BitwiseXor")(_on_bits(jnp.bitwise_xor))
-composed("LeftShift")(_on_bits(lambda x, y: x << _places(y)))
-composed("RightShift")(_on_bits(lambda x, y: x >> _places(y)))
-
-
-@composed()
-def Invert(x: Tensor) -> Array:
-    return ~operands(INTEGER, x=x)[0]
-
-
-@composed()
-def PopulationCount(x: Tensor) -> Array:
+    Gradient: None.
+    """
     return lax.population_count(*operands(INTEGER, x=x)).astype(np.uint8)
 
 
-@composed()
-def Bitcast(input: Tensor, type: DTypeLike, *, T: DTypeLike | None = None) -> Tensor:
+Bitcast = plain_as("Bitcast", bitcast)
+
+
+@composed("Bitcast")
+def _bitcast_in_graphs(input: Tensor, type: DTypeLike, *, T: DTypeLike | None = None) -> Tensor:
     """With x64 off a 64-bit integer has only its low half, which suits a change of sign alone."""
     source, target = np.dtype(T or getattr(input, "dtype", jnp.result_type(input))), np.dtype(type)
     if all(jax.dtypes.canonicalize_dtype(t) == t for t in (source, target)):

@@ -14,12 +14,12 @@ from jax.typing import DTypeLike
 
 from jgrads._src.arguments import checks, dtypes
 from jgrads._src.arguments.checks import Ints, known
-from jgrads._src.arguments.dtypes import FLOAT, INTEGER, Tensor, operands
+from jgrads._src.arguments.dtypes import FLOAT, INTEGER, Tensor, broadcastable, operands
 from jgrads._src.arguments.registry import composed
 from jgrads._src.ops import fractional_pool, max_pool, quantization, resize, segments
 from jgrads._src.ops.dilation import Dilation2D
 from jgrads._src.ops.lrn import LRN
-from jgrads._src.ops.special_gamma import Igamma
+from jgrads._src.ops.special_gamma import Igamma, gamma_sample_slope
 from jgrads._src.ops.warp import CropAndResize
 
 Array = jax.Array
@@ -280,5 +280,6 @@ def IgammaGradA(a: Tensor, x: Tensor) -> Array:
 @composed()
 def RandomGammaGrad(alpha: Tensor, sample: Tensor) -> Array:
     """How a sample moves with `alpha` while its quantile, Igamma(alpha, sample), stays."""
-    in_alpha, in_sample = _igamma_slopes(alpha=alpha, sample=sample)
-    return -in_alpha / jnp.where(in_alpha == 0, 1, in_sample)
+    return gamma_sample_slope(
+        *jnp.broadcast_arrays(*broadcastable(FLOAT, alpha=alpha, sample=sample))
+    )

@@ -4,14 +4,14 @@ Only the fractional pools read `seed` and `seed2`. The importer gives ops of one
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr, ndtri
 from jax.typing import DTypeLike
 
+from jgrads._src.api.random.bounded import quantile
+from jgrads._src.api.random.samples import sizes
 from jgrads._src.arguments import checks, dtypes
 from jgrads._src.arguments.checks import Ints, known
 from jgrads._src.arguments.dtypes import ANY, FLOAT, INTEGER, REAL, Tensor, operands, widen
@@ -20,10 +20,6 @@ from jgrads._src.ops.fractional_pool import FractionalAvgPool, FractionalMaxPool
 from jgrads._src.ops.gather import GatherV2
 
 Array = jax.Array
-
-
-def sizes(shape: Ints) -> tuple[int, ...]:
-    return checks.integers("shape", *known(shape), least=0)
 
 
 @composed()
@@ -98,20 +94,12 @@ def RandomShuffle(value: Tensor, seed: int = 0, seed2: int = 0, *, key: Array) -
     return GatherV2(x, jax.random.permutation(key, x.shape[0]), 0) if x.ndim else x
 
 
-def gamma(key: Array, shape: tuple[int, ...], alpha: Tensor) -> Array:
-    """JAX and TensorFlow both differentiate a sample implicitly, at a fixed quantile."""
-    (a,) = operands(FLOAT, alpha=alpha)
-    return jax.random.gamma(key, widen(a), shape, dtypes.accumulator(a.dtype)).astype(a.dtype)
-
-
 @composed()
 def RandomGamma(shape: Ints, alpha: Tensor, seed: int = 0, seed2: int = 0, *, key: Array) -> Array:
-    return gamma(key, sizes(shape) + np.shape(alpha), alpha)
-
-
-def poisson(key: Array, shape: tuple[int, ...], rate: Tensor, dtype: DTypeLike) -> Array:
-    drawn = jax.random.poisson(key, operands(REAL, rate=rate)[0].astype(float), shape)
-    return drawn.astype(dtypes.attribute("dtype", dtype, REAL))
+    """JAX and TensorFlow both differentiate a sample implicitly, at a fixed quantile."""
+    (a,) = operands(FLOAT, alpha=alpha)
+    wide = widen(a)
+    return jax.random.gamma(key, wide, sizes(shape) + a.shape, wide.dtype).astype(a.dtype)
 
 
 @composed()
@@ -129,35 +117,9 @@ def RandomPoissonV2(
     *,
     key: Array,
 ) -> Array:
-    return poisson(key, sizes(shape) + np.shape(rate), rate, dtype)
-
-
-_FAR = 10.0  # deviations from the mean; float32 cannot hold the normal's tail beyond about 13
-
-
-def truncated_normal(key: Array, shape: tuple[int, ...], **parameters: Any) -> Array:
-    """A sample by its quantile, so that its gradient in the parameters is the implicit one."""
-    given = dtypes.broadcastable(FLOAT, **parameters)
-    mean, deviation, *bounds = map(widen, given)
-    # An infinite bound would make the gradient in `deviation` NaN.
-    low, high = (
-        jnp.where(
-            jnp.isinf(v), jnp.sign(v) * 1e9, (jnp.where(jnp.isinf(v), 0, v) - mean) / deviation
-        )
-        for v in bounds
-    )
-    # Mirrored so that most of [a, b] lies below 0, where the distribution function is accurate.
-    sign = jnp.where(low + high > 0, -1, 1)
-    a, b = jnp.minimum(sign * low, sign * high), jnp.maximum(sign * low, sign * high)
-    margin = jnp.finfo(mean.dtype).eps
-    u = jax.random.uniform(key, shape, mean.dtype, margin, 1 - margin)
-    near = ndtri(u * ndtr(jnp.maximum(b, -_FAR)) + (1 - u) * ndtr(a))
-    # Far out, the distribution function is nearly proportional to exp(−x²/2).
-    edge = jnp.minimum(b, -_FAR)
-    ratio = jnp.exp((edge**2 - jnp.minimum(a, edge) ** 2) / 2)
-    far = -jnp.sqrt(edge**2 - 2 * jnp.log(u + (1 - u) * ratio))
-    x = mean + deviation * sign * jnp.where(b < -_FAR, far, near)
-    return jnp.clip(x, *bounds).astype(given[0].dtype)
+    (mean,) = operands(REAL, rate=rate)
+    drawn = jax.random.poisson(key, mean.astype(float), sizes(shape) + mean.shape)
+    return drawn.astype(dtypes.attribute("dtype", dtype, REAL))
 
 
 @composed()
@@ -174,7 +136,10 @@ def ParameterizedTruncatedNormal(
 ) -> Array:
     """Each parameter is a scalar, or has an entry for each index on the first axis."""
     given = {"means": means, "stdevs": stdevs, "minvals": minvals, "maxvals": maxvals}
-    return jax.lax.stop_gradient(truncated_normal(key, sizes(shape)[::-1], **given).T)
+    parameters = jax.lax.stop_gradient(dtypes.broadcastable(FLOAT, **given))
+    wide = list(map(widen, parameters))
+    x = quantile(jax.random.uniform(key, sizes(shape)[::-1], wide[0].dtype), *wide)
+    return jnp.clip(x, *wide[2:]).astype(parameters[0].dtype).T
 
 
 def _register_fractional_pool(op: Callable[..., FractionalPool]) -> None:

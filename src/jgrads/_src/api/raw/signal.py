@@ -1,60 +1,105 @@
-"""Fourier transforms beyond those of `raw_ops`, and the front end of speech models."""
+"""Further Fourier transforms, and the front end of speech models."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
+from jgrads._src.api.raw.exporting import plain
 from jgrads._src.api.signal import fourier
 from jgrads._src.api.signal.short_time import stft
 from jgrads._src.arguments import checks, dtypes
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import COMPLEX, FLOAT, Tensor, operands
-from jgrads._src.arguments.registry import composed
 from jgrads._src.ops.casts import ComplexAbs
 from jgrads._src.ops.unary import Sqrt
 
 Array = jax.Array
 
 
-@composed()
-def FFTND(input: Tensor, fft_length: Ints, axes: Ints) -> Array:
+@plain
+def FFTND(input: Tensor, fft_length: Ints, axes: Ints, name: str | None = None) -> Array:
+    """`signal.fftnd`, with the norm "backward".
+
+    Gradient: The transposed transform. TensorFlow has none.
+    """
     return fourier.fftnd(input, fft_length, axes)
 
 
-@composed()
-def IFFTND(input: Tensor, fft_length: Ints, axes: Ints) -> Array:
+@plain
+def IFFTND(input: Tensor, fft_length: Ints, axes: Ints, name: str | None = None) -> Array:
+    """`signal.ifftnd`, with the norm "backward".
+
+    Gradient: The transposed transform. TensorFlow has none.
+    """
     return fourier.ifftnd(input, fft_length, axes)
 
 
-@composed()
+@plain
 def RFFTND(
-    input: Tensor, fft_length: Ints, axes: Ints, Tcomplex: DTypeLike = np.complex64
+    input: Tensor,
+    fft_length: Ints,
+    axes: Ints,
+    Tcomplex: DTypeLike = np.complex64,
+    name: str | None = None,
 ) -> Array:
+    """`signal.rfftnd`, with the norm "backward".
+
+    Gradient: The transposed transform. TensorFlow has none.
+    """
     dtype = dtypes.attribute("Tcomplex", Tcomplex, COMPLEX)
     return fourier.rfftnd(input, fft_length, axes).astype(dtype)
 
 
-@composed()
-def IRFFTND(input: Tensor, fft_length: Ints, axes: Ints, Treal: DTypeLike = np.float32) -> Array:
+@plain
+def IRFFTND(
+    input: Tensor,
+    fft_length: Ints,
+    axes: Ints,
+    Treal: DTypeLike = np.float32,
+    name: str | None = None,
+) -> Array:
+    """`signal.irfftnd`, with the norm "backward".
+
+    Gradient: The transposed transform. TensorFlow has none.
+    """
     return fourier.irfftnd(input, fft_length, axes).astype(dtypes.attribute("Treal", Treal, FLOAT))
 
 
-@composed()
-def RFFT3D(input: Tensor, fft_length: Ints, Tcomplex: DTypeLike = np.complex64) -> Array:
+@plain
+def RFFT3D(
+    input: Tensor, fft_length: Ints, Tcomplex: DTypeLike = np.complex64, name: str | None = None
+) -> Array:
+    """`RFFTND` over the last three axes.
+
+    Gradient: That of `RFFTND`.
+    """
     return RFFTND(input, fft_length, [-3, -2, -1], Tcomplex)
 
 
-@composed()
-def IRFFT3D(input: Tensor, fft_length: Ints, Treal: DTypeLike = np.float32) -> Array:
+@plain
+def IRFFT3D(
+    input: Tensor, fft_length: Ints, Treal: DTypeLike = np.float32, name: str | None = None
+) -> Array:
+    """`IRFFTND` over the last three axes.
+
+    Gradient: That of `IRFFTND`.
+    """
     return IRFFTND(input, fft_length, [-3, -2, -1], Treal)
 
 
-@composed()
+@plain
 def AudioSpectrogram(
-    input: Tensor, window_size: int, stride: int, magnitude_squared: bool = False
+    input: Tensor,
+    window_size: int,
+    stride: int,
+    magnitude_squared: bool = False,
+    name: str | None = None,
 ) -> Array:
-    """From [samples, channels] to [channels, frames, bins], under a Hann window."""
+    """The magnitudes of `signal.stft`, from [samples, channels] to [channels, frames, bins].
+
+    Gradient: The true one. TensorFlow has none.
+    """
     (x,) = operands(FLOAT, input=input)
     checks.rank("input", x, 2)
     bins = stft(x.T, window_size, stride)
@@ -70,7 +115,7 @@ def _mel_triangles(bins: int, rate: int, low: float, high: float, count: int) ->
     return used[:, None] * np.maximum(1 - abs(corners[:, None] - np.arange(1, count + 1)), 0)
 
 
-@composed()
+@plain
 def Mfcc(
     spectrogram: Tensor,
     sample_rate: Ints,
@@ -78,8 +123,12 @@ def Mfcc(
     lower_frequency_limit: float = 20,
     filterbank_channel_count: int = 40,
     dct_coefficient_count: int = 13,
+    name: str | None = None,
 ) -> Array:
-    """The cosine transform of the logarithms of mel bands, from squared magnitudes."""
+    """The cosine transform of the logarithms of mel bands, from squared magnitudes.
+
+    Gradient: The true one. TensorFlow has none.
+    """
     (x,), count = operands(FLOAT, spectrogram=spectrogram), filterbank_channel_count
     checks.rank("spectrogram", x, 3)
     rate = checks.integer("sample_rate", sample_rate, least=1)

@@ -29,3 +29,9 @@ def assert_all_finite(x: Tensor, message: str, name: str | None = None) -> jax.A
     with errors.renaming(tensor="x"):
         guards.CheckNumerics(x, message)
     return guards.Identity(x)
+
+
+@public
+def guarantee_const(input: Tensor, name: str | None = None) -> jax.Array:
+    """`input`. The hint that it is constant means nothing in JAX."""
+    return guards.Identity(input)

@@ -67,3 +67,13 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a JAX array, traced or not, or a static array such as `shape` returns."""
     return isinstance(x, jax.Array | Constant)
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """Whether `tensor` is traced and has no value yet, as under `jit` and `vmap`."""
+    return isinstance(checks.value_if_known(tensor), jax.core.Tracer)
+
+
+def is_numeric_tensor(tensor: Any) -> bool:
+    """Whether `is_tensor` holds, and the dtype is not bool."""
+    return is_tensor(tensor) and tensor.dtype != np.bool_

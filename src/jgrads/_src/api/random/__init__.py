@@ -1,0 +1,1 @@
+"""Random numbers from a seed, as TensorFlow draws them on a CPU."""
