@@ -141,7 +141,11 @@ def test_checkify_returns_the_error_and_checks_can_be_left_out(kind):
 @pytest.mark.sample(0.3)
 @each_kind
 def test_an_accelerator_stops_for_assertions_and_lost_data(kind, monkeypatch):
-    monkeypatch.setattr(raising, "is_cpu", lambda _platform: False)
+    def as_on_an_accelerator(_platform, context, *operands, message, everywhere):
+        if everywhere:
+            raising._by_callback(context, *operands, message=message)
+
+    monkeypatch.setattr(raising, "lower", as_on_an_accelerator)
     _, pattern, stops = KINDS[kind]
     compiled = jax.jit(total(kind))
     assert ("callback" in compiled.lower(X, 0).as_text()) == stops

@@ -15,7 +15,8 @@ from jgrads._src.accelerate import convolutions, norms, pools
 from jgrads._src.accelerate.replacement import Replacement
 from jgrads._src.arguments import sharding
 from jgrads._src.autodiff.marking import Original, marked_p
-from jgrads._src.kernels.backend import lower_on_cpu, room_for
+from jgrads._src.jaxprs.x64 import room_for
+from jgrads._src.kernels.backend import lower_on_cpu
 
 MATCHERS: dict[str, Callable[..., Replacement | None]] = {
     "conv_general_dilated": convolutions.convolution,

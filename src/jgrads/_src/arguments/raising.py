@@ -6,7 +6,6 @@ from Python, and leaves it out of the persistent cache.
 """
 
 import functools
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
@@ -17,6 +16,7 @@ from jax.interpreters import mlir
 from jax.sharding import AbstractMesh, AxisType, PartitionSpec, get_abstract_mesh, use_abstract_mesh
 
 from jgrads._src.arguments import xla_ffi
+from jgrads._src.jaxprs.x64 import room_for
 
 _TARGET = "jgrads_fail"
 _STRAIGHT = "sdy.manual_computation"  # the operation that holds the body of a `shard_map`
@@ -31,16 +31,6 @@ def first_bad(ok: jax.Array, values: jax.Array) -> jax.Array:
     return jnp.where(place == first, values, jnp.zeros_like(values)).sum(dtype=values.dtype)
 
 
-def keeping_width(values: Any) -> AbstractContextManager[Any]:
-    """Turns x64 on if `values` came from a region that had it on."""
-    is_kept = jax.dtypes.canonicalize_dtype(values.dtype) == values.dtype
-    return nullcontext() if is_kept else jax.enable_x64(True)
-
-
-def is_cpu(platform: str) -> bool:
-    return platform == "cpu"
-
-
 def lower(
     platform: str, context: mlir.LoweringRuleContext, *operands: Any, message: str, everywhere: bool
 ) -> None:
@@ -51,7 +41,7 @@ def lower(
     is_absent = platform != "cpu" and getattr(module.backend, "platform", "cpu") == "cpu"
     if module.lowering_parameters.for_export or is_absent:
         return
-    if is_cpu(platform):
+    if platform == "cpu":
         _by_custom_call(context, *operands, message=message)
     elif everywhere:
         _by_callback(context, *operands, message=message)
@@ -59,10 +49,9 @@ def lower(
 
 def _by_custom_call(context: mlir.LoweringRuleContext, *operands: Any, message: str) -> None:
     mesh = _mesh_of(context)
-    if mesh.manual_axes and mesh.size > 1 and not _every_device_gets_here():
-        return
-
     manual = mesh.manual_axes
+    if manual and mesh.size > 1 and not _every_device_gets_here():
+        return
     others = tuple(name for name in mesh.axis_names if name not in manual)
 
     def check(ok: jax.Array, values: jax.Array) -> list[jax.Array]:
@@ -100,7 +89,7 @@ def _by_callback(context: mlir.LoweringRuleContext, *operands: Any, message: str
 def _lower(check: Any, context: mlir.LoweringRuleContext, *operands: Any) -> None:
     """Lowers `check` on plain types. It may outlive the x64 setting and the mesh of its call."""
     plain = [jax.core.ShapedArray(a.shape, a.dtype) for a in context.avals_in]  # type: ignore[attr-defined]
-    with keeping_width(plain[1]), use_abstract_mesh(_mesh_of(context)):
+    with room_for(plain), use_abstract_mesh(_mesh_of(context)):
         mlir.lower_fun(check)(context.replace(avals_in=plain, avals_out=[]), *operands)
 
 

@@ -22,6 +22,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 StaticTensor: TypeAlias = Annotated[Tensor, "static"]
 """A tensor that decides the output's shape, and so cannot be traced."""
 
+NewKey: TypeAlias = Callable[[], Any]
+"""The `key` of a composed op that may draw nothing. It calls this for a key, if it needs one."""
+
 
 @dataclass(frozen=True)
 class Op:

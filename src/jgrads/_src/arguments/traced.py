@@ -20,6 +20,7 @@ from jax.interpreters import ad, batching, mlir
 
 from jgrads._src.arguments import raising
 from jgrads._src.arguments.errors import holding
+from jgrads._src.jaxprs.x64 import room_for
 
 R = TypeVar("R")
 
@@ -102,7 +103,7 @@ def guarded(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def _bind(ok: jax.Array, values: jax.Array, check: Check) -> jax.Array:
-    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    x64 = jax.enable_x64.value
     for_checkify = _for_checkify(check.message, x64, jax.typeof(ok), jax.typeof(values))
     return check_p.bind(ok, values, check=check, call_jaxpr=for_checkify)[0]
 
@@ -117,7 +118,7 @@ def _for_checkify(message: str, _x64: bool, *avals: Any) -> Any:
         checkify.debug_check(ok.all(), text + "{}", raising.first_bad(ok, values))
         return np.True_
 
-    with raising.keeping_width(avals[1]):
+    with room_for(avals):
         return jax.make_jaxpr(check)(*avals)
 
 

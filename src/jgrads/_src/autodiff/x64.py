@@ -14,8 +14,7 @@ from jax.extend.core import JaxprEqn
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.autodiff.marking import Original, run_marked
 from jgrads._src.autodiff.primitives import attach, merge
-
-WIDE = ("float64", "int64", "uint64", "complex128")
+from jgrads._src.jaxprs.x64 import any_wide
 
 _HOLD_PROGRAMS = (
     "jit",
@@ -38,8 +37,8 @@ class _Wide(Original):
             return bool(eqn.params["x64"] and not eqn.effects)
         if name in _HOLD_PROGRAMS or eqn.effects:
             return None
-        dtypes = (str(getattr(v.aval, "dtype", None)) for v in (*eqn.invars, *eqn.outvars))
-        return (name not in _MAKE_NO_ARRAY and any(dtype in WIDE for dtype in dtypes)) or None
+        types = (v.aval for v in (*eqn.invars, *eqn.outvars))
+        return (name not in _MAKE_NO_ARRAY and any_wide(types)) or None
 
     def settings(self) -> AbstractContextManager[Any]:
         return jax.enable_x64(True)

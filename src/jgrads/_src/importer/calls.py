@@ -13,7 +13,7 @@ from typing import Any
 from jgrads._src.api import raw as _composed  # noqa: F401
 from jgrads._src.arguments import checks, errors
 from jgrads._src.arguments.dtypes import Tensor
-from jgrads._src.arguments.registry import OPS
+from jgrads._src.arguments.registry import OPS, NewKey
 from jgrads._src.importer.model import Node
 
 _RENAMED = {"squeeze_dims": "axis"}
@@ -91,11 +91,9 @@ def is_random(op: str) -> bool:
     return function is not None and (takes_key(function) or OPS[op].family.endswith(".stateless"))
 
 
-def draws(node: Node) -> bool:
-    """Whether a node of a random op uses its key. A transform may close over one that does not."""
-    if node.op.startswith("Fractional"):
-        return not any(node.attrs.get(name) for name in ("deterministic", "seed", "seed2"))
-    return not (node.op.startswith("ExtractGlimpse") and node.attrs.get("noise") == "zero")
+def key_for(function: Callable[..., Any], draw: NewKey) -> Any:
+    """The `key` of a random op. One that draws only for some attributes calls `draw` itself."""
+    return draw if parameters(function)["key"].annotation == NewKey else draw()
 
 
 def output_fields(op: str) -> tuple[str, ...]:

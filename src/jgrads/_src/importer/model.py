@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jgrads._src.staging.values import Shape
+
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 """The ops of variables. In a program, their attribute `key` says which variable each one is."""
 
 DType = np.dtype | str
 """NumPy's dtype, or TensorFlow's name for one that holds no numbers, such as "string"."""
-
-Shape = tuple[int, ...] | None
-"""A size of -1 is unknown, and None is an unknown rank."""
 
 
 class Ref(NamedTuple):

@@ -334,4 +334,3 @@ def from_tensorflow(
 
 # A pickle names these by their module, which is then the public one.
 ImportedModel.__module__ = ImportedModel._source_from.__module__ = "jgrads.flax"
-from_tensorflow.__module__ = "jgrads.flax"

@@ -1,7 +1,6 @@
 """The choice between a kernel tuned for CPU and XLA's plain op."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from jax.interpreters import mlir
 
 from jgrads._src.arguments import cpu_kernels
 from jgrads._src.arguments.checks import is_symbolic
-from jgrads._src.autodiff.x64 import WIDE
+from jgrads._src.jaxprs.x64 import room_for
 
 LANES = 16
 """The float32 elements in a cache line, and in the CPU's widest vector."""
@@ -28,12 +27,6 @@ def on_cpu(
     return jax.lax.platform_dependent(
         *xs, cpu=partial(tuned, **static), default=partial(portable, **static)
     )
-
-
-def room_for(types: Iterable[Any]) -> AbstractContextManager[Any]:
-    """Turns x64 on if any of `types` has 64 bits, as in a region of a program that had it on."""
-    is_wide = any(str(getattr(t, "dtype", None)) in WIDE for t in types)
-    return jax.enable_x64(is_wide or jax.enable_x64.value)
 
 
 def lower_on_cpu(kernel: Callable[..., Any], *, multiple_results: bool) -> Callable[..., Any]:

@@ -1,5 +1,7 @@
 """Colour, area resizing and glimpses."""
 
+from collections.abc import Callable
+
 import jax
 
 from jgrads._src.api.image import adjustments
@@ -7,6 +9,7 @@ from jgrads._src.api.image.glimpses import glimpses
 from jgrads._src.api.raw.exporting import plain
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import Tensor
+from jgrads._src.arguments.registry import NewKey, composed
 from jgrads._src.kernels.image.resize import area
 from jgrads._src.ops.resize import resize
 
@@ -84,3 +87,24 @@ def ExtractGlimpse(
     """
     kind = noise or ("uniform" if uniform_noise else "gaussian")
     return glimpses(input, size, offsets, centered, normalized, kind, key, always_names_centre=True)
+
+
+def _register_glimpse(op: Callable[..., Array]) -> None:
+    @composed(op.__name__)
+    def adapter(
+        input: Tensor,
+        size: Ints,
+        offsets: Tensor,
+        centered: bool = True,
+        normalized: bool = True,
+        uniform_noise: bool = True,
+        noise: str = "uniform",
+        *,
+        key: NewKey,
+    ) -> Array:
+        settings = centered, normalized, uniform_noise, noise
+        return op(input, size, offsets, *settings, key=None if noise == "zero" else key())
+
+
+_register_glimpse(ExtractGlimpse)
+_register_glimpse(ExtractGlimpseV2)

@@ -15,7 +15,7 @@ from jgrads._src.api.random.samples import sizes
 from jgrads._src.arguments import checks, dtypes
 from jgrads._src.arguments.checks import Ints, known
 from jgrads._src.arguments.dtypes import ANY, FLOAT, INTEGER, REAL, Tensor, operands, widen
-from jgrads._src.arguments.registry import composed
+from jgrads._src.arguments.registry import NewKey, composed
 from jgrads._src.ops.fractional_pool import FractionalAvgPool, FractionalMaxPool, FractionalPool
 from jgrads._src.ops.gather import GatherV2
 
@@ -153,11 +153,11 @@ def _register_fractional_pool(op: Callable[..., FractionalPool]) -> None:
         seed: int = 0,
         seed2: int = 0,
         *,
-        key: Array,
+        key: NewKey,
     ) -> FractionalPool:
         """A seeded or deterministic pool has the same grid in every call."""
         attributes = pooling_ratio, pseudo_random, overlapping, deterministic, seed, seed2
-        return op(value, *attributes, key=None if deterministic or seed or seed2 else key)
+        return op(value, *attributes, key=None if deterministic or seed or seed2 else key())
 
 
 _register_fractional_pool(FractionalAvgPool)

@@ -10,7 +10,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from jgrads._src.importer.files import limits
 from jgrads._src.importer.files.schema import DATA_TYPES, REFERENCE, Message
 from jgrads._src.importer.files.table import Cursor
-from jgrads._src.importer.model import DType, Shape
+from jgrads._src.importer.model import DType
+from jgrads._src.staging.values import Shape
 
 
 def _named(name: str) -> DType:

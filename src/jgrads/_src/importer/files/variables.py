@@ -14,7 +14,8 @@ from jgrads._src.importer.files.decoding import ref_of
 from jgrads._src.importer.files.opening import naming
 from jgrads._src.importer.files.restoring import Source
 from jgrads._src.importer.files.schema import Message, as_dict, message_class
-from jgrads._src.importer.model import VARIABLES, Graph, Node, Shape, Spec, StoredVariable
+from jgrads._src.importer.model import VARIABLES, Graph, Node, Spec, StoredVariable
+from jgrads._src.staging.values import Shape
 
 
 def collection(meta: Message, name: str) -> dict[str, Source]:

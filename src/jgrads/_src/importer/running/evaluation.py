@@ -127,10 +127,9 @@ def _call_op(run: Run, node: Node, inputs: list[Any]) -> Any:
         raise TypeError("it takes a tensor list, which only the ops of lists can")
     given = slices.unpacked(run, node, inputs) if node.op in slices.SLICES else inputs
     arguments = calls.arguments(function, node, jax.tree.map(operand, given))
-    if calls.takes_key(function) and not calls.draws(node):
-        arguments["key"] = jax.random.key(0)
-    elif calls.takes_key(function):
-        arguments["key"] = run.next_key(node.name, node.attrs.get("_seed", ()))
+    if calls.takes_key(function):
+        draw = functools.partial(run.next_key, node.name, node.attrs.get("_seed", ()))
+        arguments["key"] = calls.key_for(function, draw)
     elif all(map(is_static, inputs)):
         return on_constants(node, inputs, lambda: function(**arguments))
     result = function(**arguments)

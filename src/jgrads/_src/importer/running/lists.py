@@ -7,11 +7,12 @@ import numpy as np
 
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.errors import NotStatic
-from jgrads._src.importer.model import Node, Shape
+from jgrads._src.importer.model import Node
 from jgrads._src.importer.running import slices
 from jgrads._src.importer.running.run import Run, plumbing
 from jgrads._src.staging import lists
 from jgrads._src.staging.values import (
+    Shape,
     TensorList,
     array,
     is_static,
