@@ -153,3 +153,13 @@ def test_a_symbolic_size_may_limit_a_loop():
 
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b"), jnp.float32)
     assert jax.export.export(jax.jit(doubled))(spec).call(jnp.ones(3)).tolist() == [8] * 3
+
+
+def test_the_gradient_of_a_mapped_loop_that_data_ends():
+    def orbit(x):
+        return tf.while_loop(
+            lambda i, y: (i < 2) & (y < 2), lambda i, y: (i + 1, y * y + x), (0, x)
+        )[1]
+
+    slopes = jax.jit(jax.grad(lambda x: jax.vmap(orbit)(x).sum()))(jnp.array([0.5, 1.5, 3.0]))
+    assert slopes.tolist() == [4, 4, 1]

@@ -49,7 +49,8 @@ class Call(NamedTuple):
         node = Node("node", self.op, attrs=self.attrs)
         keywords = calls.arguments(function, node, jax.tree.leaves(self.filled(arrays)))
         if "key" in calls.parameters(function):
-            keywords["key"] = jax.random.key(0) if key is None else key
+            given = jax.random.key(0) if key is None else key
+            keywords["key"] = calls.key_for(function, lambda: given)
         return function(**keywords)
 
     def theirs(self, arrays):

@@ -27,6 +27,7 @@ _HOLD_PROGRAMS = (
     "closed_call",
 )
 _MAKE_NO_ARRAY = ("convert_element_type", "reshape", "squeeze", "transpose", "pvary", "device_put")
+_CHECKS = ("jgrads_check", "jgrads_after")  # these keep their own width
 
 
 class _Wide(Original):
@@ -35,6 +36,8 @@ class _Wide(Original):
         name = eqn.primitive.name
         if "x64" in eqn.params:  # one of our ops, which may have 64-bit steps inside
             return bool(eqn.params["x64"] and not eqn.effects)
+        if name in _CHECKS:
+            return False
         if name in _HOLD_PROGRAMS or eqn.effects:
             return None
         types = (v.aval for v in (*eqn.invars, *eqn.outvars))

@@ -13,6 +13,7 @@ from jgrads._src.arguments import checks
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.errors import NotStatic
 from jgrads._src.autodiff.forward_mode import with_derivatives_of
+from jgrads._src.autodiff.primitives import call
 from jgrads._src.jaxprs.walk import Program, evaluate, opened, rebind
 from jgrads._src.staging import carrying, limits, planning, scanning
 from jgrads._src.staging.carrying import State
@@ -128,12 +129,17 @@ def _carried_out(
 
         return lax.scan(advance_if_needed, xs, length=plan.steps)[0]
 
+    def as_one_op(consts: list[Any], xs: list[jax.Array]) -> list[jax.Array]:
+        """JAX cannot transpose the tangent of a `cond` that was mapped after it was taken."""
+        count = len(consts)
+        return call(lambda *ys: up_to_the_bound(list(ys[:count]), list(ys[count:])), *consts, *xs)
+
     if plan.strategy is Strategy.OPEN:
         return until_done(list(consts), start)
     if jaxpr.effects:  # JAX refuses most of them under a custom derivative
         return up_to_the_bound(list(consts), start)
     # Only a derivative needs the idle steps, and under `vmap` they cost as much as real ones.
-    return with_derivatives_of(up_to_the_bound, until_done, list(consts), start)
+    return with_derivatives_of(as_one_op, until_done, list(consts), start)
 
 
 def _roomy(value: Value, has_room: bool) -> Value:
