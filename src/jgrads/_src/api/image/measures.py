@@ -141,9 +141,17 @@ def _similarities(
         return quotients(mean_x, mean_y, error - gap, power - level)
 
     @jax.checkpoint
+    def of_channel(pair: Pair) -> tuple[Array, ...]:
+        a, b = (z[..., None] for z in pair)
+        moments = jax.checkpoint(lambda z: local_moments(z, window))
+        means, variances = jax.lax.map(moments, jnp.stack([a, b, a - b]))
+        return means[0], means[1], variances[2], variances[0] + variances[1]
+
+    @jax.checkpoint
     def from_differences() -> Pair:
-        means, variances = jax.lax.map(lambda z: local_moments(z, window), jnp.stack([x, y, x - y]))
-        return quotients(means[0], means[1], variances[2], variances[0] + variances[1])
+        """A channel at a time, since every call sets aside the memory that this needs."""
+        parts = jax.lax.map(of_channel, (jnp.moveaxis(x, -1, 0), jnp.moveaxis(y, -1, 0)))
+        return quotients(*(jnp.moveaxis(part[..., 0], 0, -1) for part in parts))
 
     # A mean of squares less a squared mean cancels if the pixels are large beside `max_val`.
     largest = jax.lax.stop_gradient(jnp.maximum(abs(x), abs(y))).max(initial=0)

@@ -24,6 +24,7 @@ def _moments(x: Array, weights: np.ndarray, axis: int) -> tuple[Array, Array]:
     length = x.shape[axis] - size + 1
     middle = lax.slice_in_dim(x, size // 2, size // 2 + length, axis=axis)
 
+    @jax.checkpoint  # or the gradient would keep a copy of the image for each tap
     def add(
         sums: tuple[Array, Array], tap: tuple[Array, Array]
     ) -> tuple[tuple[Array, Array], None]:
