@@ -3,7 +3,7 @@
 `released/<commit>/` holds what each release stored. To add one, run this file with that release
 installed, `python tests/project/stored.py tests/project/released/<commit>`, and copy its
 `tests/public_api.txt` there as `surface.txt`. Further arguments choose among `KINDS`.
-`released/format-1/` has the first pickles with a version number.
+What is not released yet has no files here: the tests write them with today's code, and read them.
 """
 
 import pickle

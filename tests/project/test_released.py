@@ -26,13 +26,18 @@ STORED = [
     for prefix in stored.KINDS
     if (release / f"{prefix}model.pickle").exists()
 ]
+UNRELEASED = [
+    pytest.param((None, prefix), id=f"{prefix}now", marks=pytest.mark.sample(0.2))
+    for prefix in ("imported-", "shuffled-", "file-")
+]
+"""Today's code writes these, so they show only that it reads its own files."""
 NUMBERED_BY_MAKING = Path(__file__).with_name("released") / "0822c24", "shuffled-"
 """Its keys rank the layers as they were made, which is not as they stand in the model."""
 
 
 @pytest.fixture(
     scope="module",
-    params=[*STORED, pytest.param((None, "imported-"), id="now", marks=pytest.mark.sample(0))],
+    params=[*STORED, *UNRELEASED],
 )
 def files(request, tmp_path_factory):
     """A folder, and the start of the names of one model's files in it."""
@@ -119,9 +124,7 @@ def widens(line, released):
     return re.fullmatch(re.escape(start) + added + re.escape(bracket + end), line)
 
 
-@pytest.mark.parametrize(
-    "release", [r for r in RELEASES if (r / "surface.txt").exists()], ids=lambda path: path.name
-)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_no_name_or_parameter_is_lost(release):
     current = public_api.record().splitlines(keepends=True)
     changed = set((release / "surface.txt").read_text("utf-8").splitlines(True)) - set(current)
