@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from jgrads.flax import from_tensorflow
+from tests.support.harness import raises_when_run
 
 tf = pytest.importorskip("tensorflow")
 from tests.importer.support import assert_near, frozen, normal, parameters, saved, v1  # noqa: E402
@@ -129,3 +130,23 @@ def test_a_scope_that_a_shared_layer_took_is_never_read_as_another_layer(k3, tmp
     assert_near(from_tensorflow(path, outputs="f")(X)["f"], np.tanh(X))
     with pytest.raises(ValueError, match="'f_1' may be another layer"):
         from_tensorflow(path, outputs="f_1")
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_variable_among_the_outputs_is_its_value(k, is_file, tmp_path):
+    original = k.Sequential([k.Input((3,)), k.layers.Dense(2, name="head")])
+    source = saved(original, tmp_path) if is_file else original
+    name = next(name for name in from_tensorflow(source).variables if name.endswith("kernel"))
+    model = from_tensorflow(source, outputs=[name, "head"])
+    for training in (False, True):
+        assert_near(model(X, training=training)[name], original.weights[0].numpy())
+
+
+def test_an_input_that_its_dtype_cannot_hold_is_refused():
+    model = from_tensorflow(tf.function(lambda x: x + x, [tf.TensorSpec([2], tf.uint8)]))
+    compiled = jax.jit(lambda x: model(x))
+    assert compiled(np.int32([3, 200])).tolist() == [6, 144]
+    with raises_when_run("must fit uint8, got 300"):
+        compiled(np.int32([3, 300])).block_until_ready()
+    with pytest.raises(TypeError, match="must have dtype float32"):
+        from_tensorflow(tf.function(tf.sin, [tf.TensorSpec([1])]))(np.complex64([1j]))

@@ -9,7 +9,7 @@ from jgrads.flax import from_tensorflow
 tf = pytest.importorskip("tensorflow")
 keras, tf_keras = pytest.importorskip("keras"), pytest.importorskip("tf_keras")
 
-from tests.importer.support import assert_near, jitted  # noqa: E402
+from tests.importer.support import assert_near, jitted, saved  # noqa: E402
 
 ONES = np.ones((4, 16), np.float32)
 
@@ -94,3 +94,38 @@ def test_the_draws_of_a_generator_do_not_overlap():
     module.generator = tf.random.Generator.from_seed(1)
     draw = tf.function(lambda x: tf.stack([x * module.generator.uniform([16]) for _ in range(2)]))
     assert len(np.unique(from_tensorflow(draw)(ONES))) == 32
+
+
+AUGMENTATIONS = {
+    "RandomFlip": (),
+    "RandomRotation": (0.2,),
+    "RandomZoom": (0.3,),
+    "RandomTranslation": (0.2, 0.2),
+    "RandomCrop": (5, 5),
+    "RandomContrast": (0.5,),
+    "RandomBrightness": (0.3, (0, 1)),
+}
+
+
+@pytest.mark.sample(0.1)
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize("name", AUGMENTATIONS)
+def test_the_augmentation_of_keras_2_under_jit(name, is_file, tmp_path):
+    images = np.random.default_rng(0).random((16, 8, 8, 3), np.float32)
+    x, kind = tf_keras.Input((8, 8, 3)), getattr(tf_keras.layers, name)
+    outputs = {
+        k: kind(*AUGMENTATIONS[name], seed=n, name=k)(x)
+        for k, n in zip("abc", (3, 3, 4), strict=True)
+    }
+    original = tf_keras.Model(x, outputs)
+    model = from_tensorflow(saved(original, tmp_path) if is_file else original)
+    assert_near(model(images)["a"], original(images, training=False)["a"].numpy())
+    model.train()
+    run = nnx.jit(lambda model: model(images))
+    ours, theirs = zip(
+        *((run(model), original(images, training=True)) for _ in range(20)), strict=True
+    )
+    assert all(np.allclose(y["a"], y["b"]) for y in ours)
+    assert not all(np.allclose(y["a"], y["c"]) for y in ours)
+    spreads = (np.std([y["a"] for y in ys], 0).mean() for ys in (ours, theirs))
+    np.testing.assert_allclose(*spreads, rtol=0.3)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from jgrads._src.importer import weights as trees
 from jgrads.flax import from_tensorflow
 
 tf = pytest.importorskip("tensorflow")
@@ -202,3 +203,48 @@ def test_copying_back_keeps_the_bits_of_what_has_not_changed():
     model.weights["w"][2] = 4.0
     model.copy_to_tensorflow(twin)
     assert twin.w.numpy().tolist() == [0.1, 1e-300, 4.0]
+
+
+def test_a_checkpoint_of_another_file_never_swaps_alike_layers(k, tmp_path):
+    def imported(order, folder):
+        k.backend.clear_session()
+        made = {i: k.layers.Dense(3, "tanh") for i in order}
+        original = k.Sequential([k.Input((3,)), *(made[i] for i in range(3))])
+        return from_tensorflow(saved(original, tmp_path / folder))
+
+    usual, first, second = map(imported, [(0, 1, 2), (2, 0, 1), (1, 2, 0)], "abc")
+    assert not usual._source.former_keys
+    assert_near(only(through_orbax(first, second, tmp_path / "b")(X)), only(first(X)))
+    with pytest.raises(ValueError, match="dense_at_0"):
+        through_orbax(usual, second, tmp_path / "a")
+
+    earlier = {}  # as the first release keyed it
+    for name, variable in first.variables.items():
+        trees.insert(earlier, name, variable[...] + 1)
+    expected = {name: variable[...] + 1 for name, variable in first.variables.items()}
+    nnx.update(first, first.upgrade_state({"weights": earlier}))
+    assert_near({name: variable[...] for name, variable in first.variables.items()}, expected)
+
+
+def test_adapted_statistics_stay_state_after_they_were_copied_back(k):
+    norm = k.layers.Normalization(name="n")
+    norm.adapt(X)
+    model = from_tensorflow(norm)
+    model.copy_to_tensorflow()
+    model.weights["mean"][...] = np.float32([1, 2, 3])
+    assert_near(model(X), (X - [1, 2, 3]) / X.std(0))
+
+
+def test_a_checkpoint_does_not_fit_a_model_with_another_vocabulary(k, tmp_path):
+    def imported(words):
+        layers = k.layers.IntegerLookup(vocabulary=words), k.layers.Embedding(4, 2)
+        return from_tensorflow(k.Sequential([k.Input((1,), dtype="int64"), *layers]))
+
+    ids = np.int32([[7], [9]])
+    model, same, other = map(imported, ([7, 8, 9], [7, 8, 9], [9, 8, 7]))
+    assert_near(through_orbax(model, same, tmp_path / "a")(ids), model(ids))
+    with pytest.raises(ValueError, match="vocabulary_"):
+        through_orbax(model, other, tmp_path / "b")
+    nnx.update(other, nnx.state(model))
+    with pytest.raises(ValueError, match="lookup tables hold other entries"):
+        other(ids)

@@ -1,14 +1,17 @@
 """Modes, frozen layers, losses and constraints are Keras's, live and from files."""
 
+import functools
 import pickle
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import nnx
 
 from jgrads.flax import from_tensorflow
+from tests.support.harness import raises_when_run
 
 tf = pytest.importorskip("tensorflow")
 from tests.importer.support import (  # noqa: E402
@@ -19,6 +22,7 @@ from tests.importer.support import (  # noqa: E402
     only,
     parameters,
     saved,
+    through_orbax,
     v1,
 )
 
@@ -127,6 +131,28 @@ def test_an_export_that_lacks_training_refuses_it(k, layer, tmp_path):
         model(X, training=True)
     with pytest.raises(ValueError, match="`losses` is not known"):
         _ = model.losses
+
+
+@pytest.mark.sample(0.4)
+@pytest.mark.parametrize("kind", ["plain", "recurrent", "sampling", "loaded"])
+def test_inference_never_passes_for_training(k3, kind, tmp_path):
+    layers, spec = k3.layers, (2, 3)
+    noise = layers.Lambda(lambda x: x + tf.random.normal([3]), spec)
+    stack = {
+        "plain": [layers.Dense(2), layers.Dropout(0.5)],
+        "recurrent": [layers.SimpleRNN(2, dropout=0.5)],  # this advances its seed in inference too
+        "sampling": [noise, layers.BatchNormalization()],
+        "loaded": [layers.BatchNormalization()],
+    }[kind]
+    original, path = k3.Sequential([k3.Input(spec, name="x"), *stack]), str(tmp_path)
+    tf.saved_model.save(original, path) if kind == "plain" else original.export(path, verbose=False)
+    if kind == "loaded":
+        model = from_tensorflow(tf.saved_model.load(path), signature="serve")
+    else:
+        model = from_tensorflow(path)
+    model(X.reshape(3, 2, 3))
+    with pytest.raises(ValueError, match="this signature holds only inference"):
+        model(X.reshape(3, 2, 3), training=True)
 
 
 @pytest.mark.parametrize("wrapper", ["function", "method", "keywords", "signature"])
@@ -303,21 +329,108 @@ def test_a_loss_that_cannot_be_computed_matters_only_when_it_is_read(k2, tmp_pat
             _ = model.losses
 
 
-def test_constraints_in_a_loop_that_keeps_the_parameters_apart(k3):
-    original = constrained(k3, k3.constraints.MaxNorm(0.3))
-    graph, params, rest = nnx.split(from_tensorflow(original), nnx.Param, ...)
-    (weight,), optimizer = original.weights, k3.optimizers.SGD(0.5)
-
-    @jax.jit
-    def step(params, rest):
-        grads = jax.grad(lambda p: jnp.sin(nnx.merge(graph, p, rest, copy=True)(X)).sum())(params)
-        model = nnx.merge(graph, jax.tree.map(lambda w, g: w - g / 2, params, grads), rest)
-        model.apply_constraints()
-        return nnx.state(model, nnx.Param, ...)
-
-    for _ in range(3):
-        params, rest = step(params, rest)
+def after_keras_steps(k, original, count=3):
+    (weight,), optimizer = original.weights, k.optimizers.SGD(0.5)
+    for _ in range(count):
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(tf.sin(original(X)))
         optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])
-    assert_near(jax.tree.leaves(params), [weight.numpy()])
+    return [weight.numpy()]
+
+
+def sines(model):
+    return jnp.sin(model(X)).sum()
+
+
+def shrinking(k):
+    """A constraint that changes the weight each time, so that it shows if it is applied twice."""
+    return constrained(k, k.constraints.MinMaxNorm(0.0, 0.1, rate=0.5))
+
+
+def optimizer_step(model, optimizer):
+    optimizer.update(model, nnx.grad(sines)(model))
+    return model, optimizer
+
+
+def step_on_pytrees(model, optimizer):
+    optimizer.update(model, jax.grad(sines)(model))
+    return model, optimizer
+
+
+@pytest.mark.parametrize("way", ["eager", "nnx.jit", "donating", "jax.jit", "pickled"])
+def test_the_state_right_after_a_step_is_that_of_keras(k3, way, tmp_path):
+    original = shrinking(k3)
+    model, fresh = from_tensorflow(original), from_tensorflow(original)
+    model = pickle.loads(pickle.dumps(model)) if way == "pickled" else model
+    optimizer = nnx.Optimizer(model, optax.sgd(0.5), wrt=nnx.Param)
+    step = {
+        "nnx.jit": nnx.jit(optimizer_step),
+        "donating": nnx.jit(optimizer_step, donate_argnums=0),
+        "jax.jit": jax.jit(step_on_pytrees),
+    }.get(way, optimizer_step)
+    for _ in range(3):
+        model, optimizer = step(model, optimizer)
+    expected = after_keras_steps(k3, original)
+    assert_near(jax.tree.leaves(nnx.state(model, nnx.Param)), expected)
+    assert_near([through_orbax(model, fresh, tmp_path).weights["d"]["kernel"][...]], expected)
+    optimizer_step(fresh, nnx.Optimizer(fresh, optax.sgd(0.5), wrt=nnx.Param))
+    nnx.update(fresh, nnx.to_pure_dict(nnx.state(model)))
+    assert_near(fresh(X), original(X).numpy())
+
+
+def test_constraints_in_a_loop_that_keeps_the_parameters_apart(k3):
+    original = shrinking(k3)
+    graph, *start = nnx.split(from_tensorflow(original), nnx.Param, ...)
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def step(params, rest, applies):
+        grads = jax.grad(lambda p: sines(nnx.merge(graph, p, rest, copy=True)))(params)
+        model = nnx.merge(graph, jax.tree.map(lambda w, g: w - g / 2, params, grads), rest)
+        if applies:
+            model.apply_constraints()
+        return nnx.state(model, nnx.Param, ...)
+
+    params, _ = step(*step(*step(*start, True), True), True)
+    assert_near(jax.tree.leaves(params), after_keras_steps(k3, original))
+    with raises_when_run(r"d/kernel` must have had its constraint.*`apply_constraints\(\)`"):
+        jax.block_until_ready(step(*step(*start, False), False))
+
+
+def test_a_stack_of_modules_is_constrained_and_a_module_of_gradients_is_not(k3):
+    original = shrinking(k3)
+    model = from_tensorflow(original)
+    (slope,) = jax.tree.leaves(nnx.grad(sines)(model))
+    assert_near([v[...] for v in jax.grad(sines)(model).variables.values()], [slope])
+    stack = jax.tree.map(lambda x: jnp.stack([x, x]), model)
+    optimizer = nnx.Optimizer(stack, optax.sgd(0.5), wrt=nnx.Param)
+    for _ in range(2):
+        optimizer.update(stack, nnx.vmap(nnx.grad(sines))(stack))
+    assert_near([stack.weights["d"]["kernel"][1]], after_keras_steps(k3, original, 2))
+
+
+def test_an_upgraded_checkpoint_keeps_weights_that_break_their_constraint(k3):
+    model, kernel = from_tensorflow(shrinking(k3)), normal(3, 2)
+    nnx.update(model, model.upgrade_state({"weights": {"d": {"kernel": {"value": kernel}}}}))
+    assert_near(model(X), X @ kernel)
+
+
+def test_a_files_constraint_finds_a_weight_under_another_attribute(k2, tmp_path):
+    class Scale(k2.layers.Layer):
+        def build(self, _):
+            self.w = self.add_weight("gain", (3,), initializer="ones", constraint="non_neg")
+
+        def call(self, x):
+            return x * self.w
+
+        def get_config(self):
+            return {"gain_constraint": k2.constraints.serialize(k2.constraints.NonNeg())}
+
+    model = from_tensorflow(saved(k2.Sequential([k2.Input((3,)), Scale()]), tmp_path))
+    nnx.update(model, jax.tree.map(lambda w: w - np.arange(3), nnx.state(model, nnx.Param)))
+    assert_near(only(model(X)), X * [1, 0, 0])
+
+
+def test_a_frozen_layer_that_is_trained_has_its_penalty(k):
+    layer = k.layers.Dense(2, kernel_regularizer="l2", trainable=False, name="d")
+    model = from_tensorflow(k.Sequential([k.Input((3,)), layer]), trainable=["d"])
+    assert_near(model.losses, [0.01 * np.square(layer.kernel.numpy()).sum()])

@@ -1,10 +1,11 @@
 """Keras's constraints on weights, which its optimizers apply after each step.
 
 An Optax step knows nothing of them. So the module keeps a checksum of each constrained weight, and
-applies the constraint when it finds that the weight has changed. As in Keras, a weight that breaks
-its constraint at the start stays as it is until its first step.
+the constraint is applied when the weight has changed. As in Keras, a weight that breaks its
+constraint at the start stays as it is until its first step.
 """
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +14,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jgrads._src.arguments import checks, errors, traced
+from jgrads._src.autodiff.forward_mode import with_derivatives_of
 from jgrads._src.importer.program import Program
 from jgrads._src.importer.sources.source import Call, Source, execute
 
 _EPSILON = 1e-7
+_APPLIED = (
+    "have had its constraint applied since its last step. Call `apply_constraints()` on the module "
+    "after each step, and keep all the state that it then has. The move that is left must be 0"
+)
 
 
 @jax.jit
@@ -29,23 +36,58 @@ def checksum(weight: jax.Array) -> jax.Array:
         bits += 0 if axis is None else jax.lax.broadcasted_iota(np.uint32, bits.shape, axis)
         bits = (bits ^ bits >> 16) * np.uint32(0x9E3779B1)
     total = (bits ^ bits >> 16).sum(dtype=np.uint32)
-    # As two floats, since `jax.grad` refuses a module that holds integers.
-    return jnp.stack([total >> 16, total & 0xFFFF]).astype(np.float32)
+    # As two floats, since `jax.grad` refuses a module that holds integers. Neither is 0.
+    return jnp.stack([total >> 16, total & 0xFFFF]).astype(np.float32) + 1
 
 
-def constrained(source: Source, key: str, weight: jax.Array, last: jax.Array) -> jax.Array:
-    """`weight` after its constraint, unless its checksum is still `last`.
+def applied(source: Source, key: str, weight: Any, last: Any) -> tuple[jax.Array, jax.Array] | None:
+    """`weight` after its constraint, unless its checksum is still `last`, and its new checksum.
 
-    The gradient passes unchanged, since it is that of the weight which Keras would hold.
+    A stack of modules has more axes at the front. A state that is abstract gives None.
     """
+    if not all(isinstance(x, jax.Array | np.ndarray) for x in (weight, last)):
+        return None
+    if weight.shape != last.shape[:-1] + source.shapes[key]:
+        return None
+    if key not in source.compiled_constraints:
+        source.compiled_constraints[key] = jax.jit(functools.partial(_applied, source, key))
+    return source.compiled_constraints[key](weight, last)
+
+
+def _applied(source: Source, key: str, weight: jax.Array, last: jax.Array) -> Any:
+    """The gradient passes unchanged, since it is that of the weight which Keras would hold."""
+    if last.ndim > 1:
+        return jax.vmap(functools.partial(_applied, source, key))(weight, last)
     rule, fixed = source.constraints[key], jax.lax.stop_gradient(weight)
     if isinstance(rule, Program):
         (new,), _ = execute(Call(rule, [fixed]), source, {}, None)
     else:
         assert not isinstance(rule, str)
         new = _built_in(rule, fixed)
-    is_same = (checksum(fixed) == last).all()
-    return jnp.where(is_same, fixed, new.astype(fixed.dtype)) + (weight - fixed)
+    # In a module that holds gradients or an optimizer's moments, the checksum is 0.
+    is_same = (checksum(fixed) == last).all() | (last == 0).all()
+    new = jnp.where(is_same, fixed, new.astype(fixed.dtype))
+    return new + (weight - fixed), jnp.where(is_same, last, checksum(new))
+
+
+def for_call(source: Source, key: str, weight: Any, last: Any) -> Any:
+    """The weight to compute with. It has no gradient if the constraint still had to move it.
+
+    That happens in a loop that steps the parameters apart from the module. It would take its next
+    step from the weight as it was before the constraint, and so drift away from Keras's.
+    """
+    if (result := applied(source, key, weight, last)) is None:
+        return weight
+
+    @traced.guarded
+    def checked(new: jax.Array, old: jax.Array) -> jax.Array:
+        rounding = 1e-6 + max(1e-5, 2 * float(jnp.finfo(new.dtype).eps)) * abs(old)
+        moved = jnp.where(abs(new - old) > rounding, abs(new - old), 0)
+        with errors.errors_from("model"):
+            checks.no_loss(source.variables[key].name, moved, lambda v: v == 0, _APPLIED)
+        return new
+
+    return with_derivatives_of(checked, lambda new, _: new, result[0], weight)
 
 
 def refusal(rule: Program | Mapping[str, Any] | str) -> str | None:

@@ -137,3 +137,5 @@ class StoredModel:
     is_keras: bool = False
     is_export: bool = False
     """Whether Keras saved only what serving needs, as Keras 3 always does."""
+    shows_noise: bool = True
+    """False if Keras's seeds were not saved, so that nothing shows whether there is dropout."""

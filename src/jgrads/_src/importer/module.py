@@ -1,10 +1,11 @@
 """`from_tensorflow`, and the module that it returns."""
 
 import contextlib
+import functools
 import os
 import sys
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from jgrads._src.arguments import checks
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.dtypes import INEXACT
 from jgrads._src.importer import weights as trees
+from jgrads._src.importer.constrained import Constrained
 from jgrads._src.importer.sources.selection import Selection, Trainable
 
 # The importer itself is imported within functions, so that users of the layers do not wait for it.
@@ -42,26 +44,37 @@ class ImportedModel(nnx.Module):
         weights: the variables, in nested dicts. Trainable ones are `nnx.Param`s, moving statistics
             are `nnx.BatchStat`s, and the others are plain `nnx.Variable`s.
         rngs: the stream that random ops draw from, or None if the model has no such op.
-        checksums: of each weight that has a constraint, as it was when that was last applied.
+        weights_checksums: of each weight that has a constraint, as it was when that was last
+            applied. The name sorts after `weights`, so that Flax reads those first.
+        tables: an entry for each lookup table, named for what that holds.
     """
 
     _has_own_losses = False
     """Whether the latest call was made on this very object. `nnx.jit` makes it on a copy."""
-    checksums: Mapping[str, Any] = MappingProxyType({})
+    weights_checksums: Mapping[str, Any] = MappingProxyType({})
+    tables: Mapping[str, Any] = MappingProxyType({})
+    _table_count = 0
+    _Constrained = Constrained
 
     def __init__(self, _parts: tuple[Any, nnx.Rngs | None], /) -> None:
+        from jgrads._src.importer.preparing.tables import digests
+
         source, rngs = _parts
         self._source: Source = source
         self.deterministic = True
         self.weights: dict[str, Any] = nnx.data({})
         self._add(list(source.variables))
         if source.constraints:
-            from jgrads._src.importer.constraints import checksum
-
-            sums: dict[str, Any] = {}
-            for key in source.constraints:
-                trees.insert(sums, key, nnx.Variable(checksum(self._variable(key)[...])))
-            self.checksums = nnx.data(sums)
+            self.weights_checksums = nnx.data(
+                jax.tree.map(nnx.Variable, self._checksums(self.weights))
+            )
+            self._watch_constraints()
+        if names := {name for p in source.known_programs() for name in digests(p.main.nodes)}:
+            # A checkpoint of a model with another vocabulary has other keys, and so is refused.
+            self.tables = nnx.data(
+                {k: nnx.Variable(jax.numpy.ones((), np.float32)) for k in sorted(names)}
+            )
+            self._table_count = len(names)
         if source.has_new_keys or source.constraints:
             # Orbax refuses an earlier release's checkpoint by listing the keys that it lacks. This
             # one is there to stand in that list.
@@ -138,9 +151,17 @@ class ImportedModel(nnx.Module):
     def apply_constraints(self) -> None:
         """Applies Keras's constraint to each weight that has changed since it was last applied.
 
-        A call does this first, and so do `variables`, `losses` and the ways back to TensorFlow.
+        An optimizer's step or `nnx.update` needs no such call. A module that `nnx.merge` has made
+        of stepped parameters does.
         """
-        self._values(self._source.constraints)
+        from jgrads._src.importer.constraints import applied
+
+        for key, (weight, last) in self._constrained().items():
+            if result := applied(self._source, key, weight[...], last[...]):
+                # A transform that closes over the module cannot change it, and need not.
+                with contextlib.suppress(flax_errors.TraceContextError):
+                    weight.set_value(result[0])
+                    last.set_value(result[1])
 
     def tensor_names(self) -> list[str]:
         """The tensors that the current mode computes, in order. `outputs` takes these names."""
@@ -191,7 +212,52 @@ class ImportedModel(nnx.Module):
             ValueError: if the checkpoint is not of this model.
         """
         shapes = {key: v.shape for key, v in self._held().items()}
-        return trees.upgraded(saved, self._source.former_keys, shapes)
+        return trees.upgraded(saved, self._source.former_keys, shapes, self._beside)
+
+    def _beside(self, weights: Mapping[str, Any]) -> dict[str, Any]:
+        """Saved weights count as constrained already, so that they are restored as they are."""
+        sums = self._checksums(weights)
+        return {"weights_checksums": sums} if sums else {}
+
+    def _checksums(self, weights: Mapping[str, Any]) -> dict[str, Any]:
+        from jgrads._src.importer.constraints import checksum
+
+        sums: dict[str, Any] = {}
+        for key in self._source.constraints:
+            if (weight := trees.find(weights, key)) is not None:
+                trees.insert(sums, key, checksum(weight[...]))
+        return sums
+
+    def _constrained(self) -> dict[str, tuple[Any, Any]]:
+        """By key, each weight whose constraint can be applied, and the variable of its checksum."""
+        if not self.weights_checksums:
+            return {}
+        from jgrads._src.importer.constraints import refusal
+
+        keys = (key for key, rule in self._source.constraints.items() if not refusal(rule))
+        return {k: (self._variable(k), trees.find(self.weights_checksums, k)) for k in keys}
+
+    def _watch_constraints(self) -> None:
+        for key, (weight, last) in self._constrained().items():
+            if type(weight) is Constrained and isinstance(last, nnx.Variable):
+                from jgrads._src.importer.constraints import applied
+
+                weight.watch(functools.partial(applied, self._source, key), last)
+
+    # These are the three ways in which Flax makes a module with no call of `__init__`.
+    def _graph_node_init(self, attributes: Iterable[tuple[str | int, Any]]) -> None:
+        super()._graph_node_init(attributes)
+        self._watch_constraints()
+
+    @classmethod
+    def _pytree__unflatten(cls, static: Any, node_attrs: Iterable[Any]) -> "ImportedModel":
+        module = super()._pytree__unflatten(static, node_attrs)
+        module._watch_constraints()
+        return module
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._watch_constraints()
 
     @staticmethod
     def _source_from(plain: Any) -> Any:
@@ -209,15 +275,15 @@ class ImportedModel(nnx.Module):
         from jgrads._src.importer import constraints
 
         trees.require_current_keys(self.weights, self._source.former_keys, self._source.shapes)
+        if len(self.tables) > self._table_count:
+            raise ValueError(
+                "the module was given the state of a model whose lookup tables hold other entries. "
+                "Give the source the vocabulary that it was trained with, and import it again"
+            )
         values = {key: self._variable(key)[...] for key in keys}
-        for key, rule in self._source.constraints.items():
-            if key in values and not constraints.refusal(rule):
-                last = trees.find(self.checksums, key)
-                values[key] = constraints.constrained(self._source, key, values[key], last[...])
-                # A transform that closes over the module cannot change it, and need not.
-                with contextlib.suppress(flax_errors.TraceContextError):
-                    self._variable(key).set_value(values[key])
-                    last.set_value(constraints.checksum(values[key]))
+        for key, (_, last) in self._constrained().items():
+            if key in values:
+                values[key] = constraints.for_call(self._source, key, values[key], last[...])
         return values
 
     def _run(self, call: "Call", training: bool) -> tuple[Any, list[Any]]:
@@ -263,6 +329,7 @@ class ImportedModel(nnx.Module):
                 self._source.exact[key] = given
             kind: Any = nnx.BatchStat if "moving_" in name.rpartition("/")[2] else nnx.Variable
             kind = nnx.Param if is_trained and INEXACT.allows(value.dtype) else kind
+            kind = Constrained if key in self._source.constraints else kind
             trees.insert(self.weights, key, kind(value))
 
 
@@ -334,3 +401,4 @@ def from_tensorflow(
 
 # A pickle names these by their module, which is then the public one.
 ImportedModel.__module__ = ImportedModel._source_from.__module__ = "jgrads.flax"
+Constrained.__module__, Constrained.__qualname__ = "jgrads.flax", "ImportedModel._Constrained"

@@ -11,7 +11,7 @@ from jgrads._src.importer import calls, support
 from jgrads._src.importer.attributes import check_attributes
 from jgrads._src.importer.model import VARIABLES, Function, Graph, Node, Ref
 from jgrads._src.importer.patterns.rewriting import fused, unfused
-from jgrads._src.importer.preparing import inlining, noise, pruning
+from jgrads._src.importer.preparing import inlining, noise, parts, pruning
 from jgrads._src.importer.preparing.frames import without_frames
 from jgrads._src.importer.preparing.order import functions_named
 from jgrads._src.importer.preparing.sizes import with_plain_sizes
@@ -154,8 +154,20 @@ def prepare(
         )
         for name, node in graph.nodes.items()
     }
-    main = body(Function(parameters, {}, tuple(map(fed, fetches)), tuple(updates)), nodes)
+    results = tuple(_value_of(fed(ref), nodes) for ref in fetches)
+    main = body(Function(parameters, {}, results, tuple(updates)), nodes)
     return _with_used_functions(main, functions)
+
+
+def _value_of(ref: Ref, nodes: dict[str, Node]) -> Ref:
+    """`ref`, or if it is a variable's handle, a read of that variable which is added to `nodes`."""
+    variable = nodes.get(parts.variable_of(nodes, ref) or "")
+    if variable is None or variable.op != "VarHandleOp":
+        return ref
+    dtype = {k: v for k, v in variable.attrs.items() if k == "dtype"}
+    read = Node(f"{ref.node}:value", "ReadVariableOp", (ref,), attrs=dtype)
+    nodes[read.name] = read
+    return Ref(read.name)
 
 
 def _without_functions(node: Node) -> Node:

@@ -1,6 +1,6 @@
 """An imported module's variables in nested dicts, by their keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,11 +53,15 @@ def _items(weights: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]
 
 
 def upgraded(
-    saved: Any, former_keys: Mapping[str, str | None], shapes: Mapping[str, tuple[int, ...]]
+    saved: Any,
+    former_keys: Mapping[str, str | None],
+    shapes: Mapping[str, tuple[int, ...]],
+    beside: Callable[[Mapping[str, Any]], dict[str, Any]],
 ) -> dict[Any, Any]:
     """`saved` as plain dicts of arrays, with today's keys wherever it holds the model's `weights`.
 
-    `former_keys` has the keys that changed, and `shapes` is by today's keys.
+    `former_keys` has the keys that changed, and `shapes` is by today's keys. `beside` gives the
+    further state that a module with such weights has today.
     """
     moved = set(former_keys.values())
     keys = {key: key for key in shapes if key not in moved} | dict(former_keys)
@@ -79,15 +83,18 @@ def upgraded(
         found.append(result)
         return result
 
-    def plain(tree: Any) -> Any:
+    def plain(tree: Any, is_module: bool) -> Any:
         if not isinstance(tree, Mapping):
             return tree
         if list(tree) == ["value"] and not isinstance(tree["value"], Mapping):
             return tree["value"]  # Orbax's form of a variable
-        inner = {int(k) if str(k).isdecimal() else k: plain(v) for k, v in tree.items()}
-        return {k: renamed(v) if k == "weights" else v for k, v in inner.items()}
+        is_module &= "opt_state" not in tree
+        inner = {int(k) if str(k).isdecimal() else k: plain(v, is_module) for k, v in tree.items()}
+        if "weights" in inner and (weights := renamed(inner["weights"])) is not inner["weights"]:
+            return inner | {"weights": weights} | (beside(weights) if is_module else {})
+        return inner
 
-    result = plain(saved)
+    result = plain(saved, True)
     if not found:
         raise ValueError("the checkpoint has no `weights` with this model's former keys")
     return result

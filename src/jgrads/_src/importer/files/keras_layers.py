@@ -19,6 +19,7 @@ def describe_layers(model: StoredModel, objects: Objects) -> None:
     """Adds to `model` what its layers say of their variables."""
     model.is_export = any(name in objects.attributes for name in _EXPORTED)
     model.is_keras = model.is_export or "keras_api" in objects.attributes
+    model.shows_noise = "_inbound_nodes" not in objects.attributes
     layers = metadata(model.file.with_name("keras_metadata.pb"), objects.saved)
     for number in objects.saved:
         children = objects.children(number)
@@ -26,7 +27,7 @@ def describe_layers(model: StoredModel, objects: Objects) -> None:
         nodes = {name: node for name, node in nodes.items() if node in model.variables}
         layer = layers.get(number, {})
         for name, constraint in _constraints(layer.get("config")):
-            for node in (nodes[k] for k in (name, f"{name}_kernel") if k in nodes):
+            for node in _constrained(name, nodes, model):
                 model.variables[node] = model.variables[node]._replace(constraint=constraint)
         for node in (nodes[k] for k in ("adapt_mean", "adapt_variance") if k in nodes):
             model.variables[node] = model.variables[node]._replace(
@@ -57,6 +58,13 @@ def _constraints(config: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         if key.endswith("_constraint") and value:
             described = value if isinstance(value, dict) else {"class_name": value}
             yield key.removesuffix("_constraint"), described
+
+
+def _constrained(name: str, nodes: dict[str, str], model: StoredModel) -> list[str]:
+    """The variables that a layer's argument `<name>_constraint` is for, by attribute or by name."""
+    wanted = name, f"{name}_kernel"
+    named = (n for n in nodes.values() if model.variables[n].name.rpartition("/")[2] in wanted)
+    return [nodes[attribute] for attribute in wanted if attribute in nodes] or list(named)
 
 
 def penalty_functions(objects: Objects) -> list[int]:

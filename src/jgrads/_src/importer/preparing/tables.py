@@ -3,6 +3,7 @@
 TensorFlow fills a table in an initializer, which runs once and is no part of any call.
 """
 
+import hashlib
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -54,6 +55,18 @@ def with_tables(graph: Graph, supplied: Collection[str]) -> Graph:
             nodes[name] = Node(name, "_Table", *found)
     functions = {k: f._replace(nodes=_with_lookups(f.nodes)) for k, f in graph.functions.items()}
     return Graph(nodes, functions)
+
+
+def digests(nodes: Mapping[str, Node]) -> set[str]:
+    """For each table of a prepared function, a short name that follows from what it holds."""
+    found = set()
+    for table in (node for node in nodes.values() if node.op == "_Table"):
+        keys, values = (nodes[source_of(nodes, r).node].attrs.get("value", 0) for r in table.inputs)
+        if np.ndim(keys) == 1 and np.shape(keys) == np.shape(values)[:1]:
+            order = keys.argsort()
+            data = keys[order].tobytes() + values[order].tobytes()
+            found.add(f"vocabulary_{hashlib.sha256(data).hexdigest()[:12]}")
+    return found
 
 
 def _identity(table: Node) -> str:

@@ -54,6 +54,8 @@ class LiveSource(Source):
     traces: dict[Arguments, Trace]
     has_counted_keys: bool = False
     """Whether the keys are the first release's, as in a pickle of that."""
+    lost_mode: str | None = None
+    """Why it cannot train, if it is a loaded signature that holds only inference."""
     original: Any = None
 
     @staticmethod
@@ -82,6 +84,9 @@ class LiveSource(Source):
     def tensor_names(self, training: bool) -> list[str]:
         return self._latest(training).program.tensor_names()
 
+    def known_programs(self) -> list[Program]:
+        return [trace.program for trace in self.traces.values()]
+
     def targets(self, root: Any) -> tuple[Any, dict[str, Any]]:
         if root is None and self.original is None:
             raise ValueError("a pickle does not hold the original. Pass a model to copy to")
@@ -105,6 +110,8 @@ class LiveSource(Source):
         if self.usual and (self.feeds or _fit(given, self.usual, self.is_stated)):
             given = self.usual
         trace = self._trace(self._in_mode(given, training))
+        if training and self.lost_mode:
+            raise ValueError(f"in training mode, {self.lost_mode}, or import the Keras model")
         with errors.errors_from("model"):
             pairs = zip(args if self.feeds else arrays, trace.specs, strict=True)
             arguments = [fed(f"input {i}", x, spec) for i, (x, spec) in enumerate(pairs)]
@@ -131,6 +138,7 @@ class LiveSource(Source):
 
     def _keep(self, given: Arguments, recorded: Any) -> None:
         self.traces[given] = self.original.converted(recorded)
+        self.lost_mode = self.original.lost_mode(self.traces[given].program)
         if recorded.losses is None:
             self.penalties = _HIDDEN_LOSSES
 

@@ -19,12 +19,14 @@ from jgrads._src.importer.sources.live import Trace, is_ref
 from jgrads._src.importer.sources.live_keras import is_adapted, is_keras
 from jgrads._src.importer.sources.live_tracing import Recorded
 from jgrads._src.importer.sources.live_variables import Contents, Found, identity_of
+from jgrads._src.importer.sources.lost_modes import lost_mode
 from jgrads._src.importer.sources.selection import Selection
 from jgrads._src.importer.sources.source import Ops, Source, Variable
 
 _WIDER = {"int32": "int64", "float32": "float64", "complex64": "complex128"}
 _OF_KERAS = ("keras_api", "regularization_losses", "_all_variables")
 """A loaded SavedModel that has one of these attributes was a Keras model."""
+_OF_KERAS_3 = "_inbound_nodes"  # if `tf.saved_model.save` wrote it
 
 
 class Original:
@@ -73,12 +75,19 @@ class Original:
         """The keys of the variables that named outputs depend on."""
         self._whole: set[str] = set()
         """And of those that the model's own outputs depend on."""
-        self._adapted = [
-            (getattr(layer, name), self._keys[identity_of(live_variables.plain(v, ()).variable)])
-            for layer in filter(is_adapted, self._contents.layers())
-            for name, v in (("mean", layer.adapt_mean), ("variance", layer.adapt_variance))
-        ]
-        """Each constant that a `Normalization` computes with, and the variable that it copies."""
+        self._adapted: dict[int, tuple[Any, str]] = {}
+        """By `id`, each constant of a `Normalization`, and the key of the variable it copies."""
+        self._find_adapted()
+
+    def _find_adapted(self) -> None:
+        """A layer makes new constants whenever its variables are copied back."""
+        for layer in filter(is_adapted, self._contents.layers()):
+            for constant, v in (
+                (layer.mean, layer.adapt_mean),
+                (layer.variance, layer.adapt_variance),
+            ):
+                key = self._keys[identity_of(live_variables.plain(v, ()).variable)]
+                self._adapted[id(constant)] = constant, key
 
     def _add(self, found: Found) -> str:
         key = self._keys[identity_of(found.variable)] = self._taken_keys.fresh(found.key)
@@ -91,7 +100,7 @@ class Original:
         variable = self.found[key].variable
         value = np.asarray(variable.read_value().numpy())
         # After `set_weights`, Keras 3 goes on computing with the old constants.
-        for constant in (tensor.numpy() for tensor, copied in self._adapted if copied == key):
+        for constant in (x.numpy() for x, copied in self._adapted.values() if copied == key):
             if not np.array_equal(value.astype(constant.dtype).ravel(), constant.ravel()):
                 value = constant.astype(value.dtype).reshape(value.shape)
         return value
@@ -114,9 +123,19 @@ class Original:
     def _one_device(self) -> Any:
         return live_variables.on_one_device(x.variable for x in self._contents.variables.values())
 
-    def penalties(self) -> Program | str | None:
+    def _is_loaded_keras(self) -> bool:
         is_loaded = hasattr(self.root, "signatures") and not is_keras(self.root)
-        if is_loaded and any(hasattr(self.root, name) for name in _OF_KERAS):
+        return is_loaded and any(hasattr(self.root, name) for name in (*_OF_KERAS, _OF_KERAS_3))
+
+    def lost_mode(self, program: Program) -> str | None:
+        if self.training_at is not None or not self._is_loaded_keras():
+            return None
+        found = (*self.found.values(), *self._contents.seeds.values())
+        saved = [(x.name, x.candidate.trainable) for x in found]
+        return lost_mode(program, self.variables, saved, not hasattr(self.root, _OF_KERAS_3))
+
+    def penalties(self) -> Program | str | None:
+        if self._is_loaded_keras():
             return (
                 "`tf.saved_model.load` gives no `losses`. Pass the path of the SavedModel instead"
             )
@@ -124,8 +143,12 @@ class Original:
         inner = {id(x) for model in models for x in model._flatten_layers(include_self=False)}
         if not (models := [model for model in models if id(model) not in inner]):
             return None
+        # Keras 3 has no penalty on a frozen weight, but `trainable` may have picked that weight.
+        picked = {id(self.found[key].variable) for key, v in self.variables.items() if v.trainable}
+        weights = {id(w): w for m in filter(_is_keras_3, models) for w in m.non_trainable_weights}
+        thawed = [w for w in weights.values() if w.regularizer and id(w.value) in picked]
         with self._one_device():
-            concrete = live_tracing.record_penalties(models)
+            concrete = live_tracing.record_penalties(models, thawed)
         graph = self._graph(concrete)
 
         def is_kept(penalty: Ref) -> bool:
@@ -224,6 +247,9 @@ class Original:
                 f"the layer {name!r} is not called, or only inside a loop, a branch or a "
                 "`tf.function`. Name a tensor instead"
             )
+        for node, key in self._keys_in(graph.nodes).items() if name not in graph.nodes else ():
+            if self.variables[key].name == name.removesuffix(":0") and name not in layers:
+                return Ref(node)
         return layers[name] if name in layers else names.find(name, graph.nodes)
 
     def _keys_in(self, nodes: parts.Nodes) -> dict[str, str]:
@@ -238,11 +264,12 @@ class Original:
             return self._handle(name, id(tensor), watched.get(id(tensor)))
 
         graph = live_graph.converted(concrete, handle)
-        adapted, copies = {id(tensor): key for tensor, key in self._adapted}, {}
+        self._find_adapted()
+        copies = {}
         for outside, inside in concrete.graph.captures:
-            if id(outside) in adapted:
+            if adapted := self._adapted.get(id(outside)):
                 name = copies[inside.op.name] = f"{inside.op.name}:variable"
-                graph.nodes[name] = Node(name, "VarHandleOp", attrs={"key": adapted[id(outside)]})
+                graph.nodes[name] = Node(name, "VarHandleOp", attrs={"key": adapted[1]})
         return programs.expanded(programs.with_constants_read(graph, copies))
 
     def _handle(self, name: str, identity: int, variable: Any) -> Node:
@@ -260,7 +287,8 @@ class Original:
             if is_keras(self.root):  # Keras trains only the variables that it tracks
                 found = found._replace(candidate=found.candidate._replace(trainable=False))
             key = self._add(found)
-        return Node(name, "VarHandleOp", attrs={"key": key})
+        dtype = np.dtype(self.found[key].variable.dtype.as_numpy_dtype)
+        return Node(name, "VarHandleOp", attrs={"key": key, "dtype": dtype})
 
 
 def _is_keras_3(model: Any) -> bool:

@@ -142,9 +142,13 @@ def _losses(models: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     ]
 
 
-def record_penalties(models: Sequence[Any]) -> Any:
-    """A concrete function that gives the penalties on the weights of Keras's `models`."""
-    return tf.function(lambda: _losses(models)[1], autograph=False).get_concrete_function()
+def record_penalties(models: Sequence[Any], weights: Sequence[Any]) -> Any:
+    """A concrete function for the penalties of Keras's `models`, and of further `weights`."""
+
+    def penalties() -> list[Any]:
+        return _losses(models)[1] + [weight.regularizer(weight) for weight in weights]
+
+    return tf.function(penalties, autograph=False).get_concrete_function()
 
 
 def record_constraint(constraint: Any, variable: Any) -> Any:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import jax
 import numpy as np
 
-from jgrads._src.arguments import checks, dtypes, errors, sharding
+from jgrads._src.arguments import checks, dtypes, errors, sharding, traced
 from jgrads._src.autodiff.x64 import keeping_x64
 from jgrads._src.importer.model import Spec
 from jgrads._src.importer.program import Program
@@ -51,6 +51,7 @@ class Source(ABC):
     """Computes the regularizers of the weights. Text says why they are not known."""
     constraints: dict[str, Program | Mapping[str, Any] | str] = field(default_factory=dict)
     """By key: a program, Keras's description of one of its own, or why it cannot be applied."""
+    compiled_constraints: dict[str, Callable[..., Any]] = field(default_factory=dict)
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """By key, each variable's shape at the import."""
     exact: dict[str, np.ndarray] = field(default_factory=dict)
@@ -88,6 +89,10 @@ class Source(ABC):
     @abstractmethod
     def tensor_names(self, training: bool) -> list[str]: ...
 
+    @abstractmethod
+    def known_programs(self) -> list[Program]:
+        """Those of the calls that are prepared so far."""
+
 
 def key_of(parts: Iterable[str]) -> str:
     """Names as a path that is safe as a file's, and none of whose parts reads as a number."""
@@ -99,6 +104,7 @@ def key_of(parts: Iterable[str]) -> str:
     return "/".join(map(safe, parts))
 
 
+@traced.guarded
 def fed(name: str, value: Any, spec: Spec | None) -> Any:
     """`value` as the input `name`. Host data stays NumPy's, so that a flag or a size is static."""
     if not isinstance(value, jax.Array):
@@ -114,11 +120,14 @@ def fed(name: str, value: Any, spec: Spec | None) -> Any:
     # Host data keeps all 64 bits. A JAX array gets them from the nodes that use it.
     is_host = isinstance(value, np.ndarray)
     dtype = np.dtype(spec.dtype) if is_host else jax.dtypes.canonicalize_dtype(spec.dtype)
-    if dtypes.INEXACT.allows(value.dtype) and not dtypes.INEXACT.allows(dtype):
+    is_cut = dtypes.INEXACT.allows(value.dtype) and not dtypes.INEXACT.allows(dtype)
+    if is_cut or (value.dtype.kind == "c" and dtype.kind != "c"):
         raise errors.type_error(name, f"have dtype {dtype}", value.dtype)
-    if dtypes.INTEGER.allows(dtype) and is_host:
-        limits = np.iinfo(dtype)
-        checks.data(name, value, lambda v: (v >= limits.min) & (v <= limits.max), f"fit {dtype}")
+    if dtypes.INTEGER.allows(dtype) and not np.can_cast(value.dtype, dtype):
+        own, wanted_range = np.iinfo(value.dtype), np.iinfo(dtype)
+        low, high = max(own.min, wanted_range.min), min(own.max, wanted_range.max)
+        low, high = np.array([low, high], value.dtype)
+        checks.data(name, value, lambda v: (v >= low) & (v <= high), f"fit {dtype}")
     return value.astype(dtype) if is_host else jax.lax.convert_element_type(value, dtype)
 
 

@@ -32,6 +32,9 @@ class StoredSource(Source):
     def tensor_names(self, training: bool) -> list[str]:
         return self._program(training).tensor_names()
 
+    def known_programs(self) -> list[Program]:
+        return [program for program in self.programs.values() if isinstance(program, Program)]
+
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], training: bool) -> Call:
         if len(args) == 1 and isinstance(args[0], Mapping):
             kwargs = {**args[0], **kwargs}

@@ -20,6 +20,7 @@ from jgrads._src.importer.sources.selection import Candidate, Selection
 from jgrads._src.importer.sources.source import Ops, Variable, key_of
 from jgrads._src.importer.sources.stored import StoredSource
 from jgrads._src.importer.sources.stored_ends import Ends, Finder, chosen_signature
+from jgrads._src.importer.sources.stored_keys import names_by_place
 from jgrads._src.importer.sources.stored_values import Reader
 
 _SMALL = 64  # a frozen weight this small stays a constant unless it is trained
@@ -76,6 +77,7 @@ class _Builder:
         self.graph = programs.with_constants_read(graph, self.adapted)
         self.keys: dict[str, str] = {}
         self.taken = Names(set())
+        self.by_place = names_by_place(model, self.graph.nodes, self.finder.stated.signature)
         self.candidates: list[Candidate] = []
         self.state: set[str] = set()
         """The nodes of the variables that the outputs depend on."""
@@ -99,20 +101,18 @@ class _Builder:
                 source.programs[True] = self.with_any_losses(self.finder.in_mode(True), True)
             else:
                 stored_modes.require_no_lost_mode(
-                    self.model,
-                    source.programs[False],
-                    self.keys.keys() - self.frozen_norms().keys(),
+                    self.model, source.programs[False], source.variables
                 )
                 source.programs[True] = source.programs[False]
         except ValueError as error:  # it matters only to someone who trains
             source.programs[True] = f"{self.model.path}: in training mode, {error}"
-        runnable = [p for p in source.programs.values() if isinstance(p, Program)]
+        runnable = source.known_programs()
         if not runnable:
             raise ValueError(source.programs[False])
         self.selection.require_known(self.candidates)
         source.may_be_random = any(program.is_random() for program in runnable)
         source.penalties = self.penalties()
-        source.former_keys = {key_of(name.split("/")): None for name in self.merged}
+        source.former_keys |= {key_of(name.split("/")): None for name in self.merged}
         source.has_new_keys = self.has_new_keys(runnable)
         return source
 
@@ -140,8 +140,8 @@ class _Builder:
         return self.program(ends, [], training)
 
     def has_new_keys(self, runnable: list[Program]) -> bool:
-        """Whether the module has state that it lacked in the first release, or the reverse."""
-        if self.merged or any(node in self.keys for node in self.adapted.values()):
+        """Whether the module has keys that it lacked in the first release, or the reverse."""
+        if self.source.former_keys or any(node in self.keys for node in self.adapted.values()):
             return True
         # It had no `rngs` if only training draws, and that was lost or could not run.
         has_generator = any(node.op == "RngReadAndSkip" for node in runnable[-1].nodes())
@@ -210,7 +210,10 @@ class _Builder:
         return self.with_variables(program)
 
     def add(self, node: str, candidate: Candidate, read: Reader) -> str:
-        key = self.keys[node] = self.taken.fresh(key_of(candidate.name.split("/")))
+        name = self.by_place.get(candidate.name, candidate.name)
+        key = self.keys[node] = self.taken.fresh(key_of(name.split("/")))
+        if name != candidate.name:
+            self.source.former_keys[key_of(candidate.name.split("/"))] = key
         self.candidates.append(candidate)
         self.source.variables[key] = Variable(candidate.name, self.selection.picks(candidate))
         self.source.readers[key] = read

@@ -44,6 +44,7 @@ class Finder:
         self._nodes, self._inputs, self._outputs = graph.nodes, inputs, outputs
         self._stated = stated = stated or Signature({}, {})
         self._variables = {node: variable.name for node, variable in model.variables.items()}
+        self._named = {name: node for node, name in self._variables.items()}
         self._scopes: dict[int, Scopes] = {}
         if outputs is None and not stated.outputs:
             ins, outs = (names.candidates(x, graph.nodes) for x in names.likely_ends(graph.nodes))
@@ -88,7 +89,9 @@ class Finder:
         return Ends(found(self._inputs, mode.inputs), found(self._outputs, mode.outputs), mode)
 
     def _find(self, name: str) -> Ref:
-        """A node's whole name comes first, then a layer's name, and then the end of a node's."""
+        """In turn: a node's whole name, a variable's, a layer's, and the end of a node's."""
+        if name not in self._nodes and (node := self._named.get(name.removesuffix(":0"))):
+            return Ref(node)
         may_be_layer = ":" not in name and name not in self._nodes
         if may_be_layer and (output := self.scopes(self._stated).layer(name)):
             return output

@@ -1,7 +1,7 @@
 """What training mode means for a file: a flag and a list of updates in TF1, or another graph."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from jgrads._src.importer import support
 from jgrads._src.importer.model import Graph, Node, Ref, Signature, StoredModel
 from jgrads._src.importer.preparing import parts
 from jgrads._src.importer.preparing.order import ancestors, before
-from jgrads._src.importer.program import SEED, Program
+from jgrads._src.importer.program import Program
 from jgrads._src.importer.sources import names
-from jgrads._src.importer.sources.source import Ops
+from jgrads._src.importer.sources.lost_modes import lost_mode
+from jgrads._src.importer.sources.source import Ops, Variable
 
 _MODE = re.compile(r"(^|/)(keras_learning_phase|(is_?)?train(ing)?|phase_train)(_\d+)?$", re.I)
-_IDLE_DROPOUT = re.compile(r"dropout[^/]*/Identity$")
 
 
 def _is_flag(node: Node) -> bool:
@@ -69,30 +69,13 @@ def tf1_updates(
 
 
 def require_no_lost_mode(
-    model: StoredModel, program: Program | str, unfrozen: Collection[str]
+    model: StoredModel, program: Program | str, variables: Mapping[str, Variable]
 ) -> None:
-    """Refuses to train a Keras model whose signature has only inference, if training would differ.
-
-    `unfrozen` names the nodes of the program's variables, but for the norms that the user froze.
-    """
+    """Refuses to train a Keras model whose signature has only inference, if training may differ."""
     if not model.is_keras or isinstance(program, str):
         return
-    nodes = program.main.nodes
-    changed = parts.updates_in(Graph(nodes, program.functions), nodes).values()
-    trained = {v.name.rpartition("/")[0] for v in model.variables.values() if v.trainable}
-    means, signs = set(), [name for name in nodes if _IDLE_DROPOUT.search(name)]
-    for node, variable in model.variables.items():
-        layer, _, last = variable.name.rpartition("/")
-        if last.startswith("moving_mean") and node in unfrozen and layer in trained:
-            means.add(node)
-            signs.append(variable.name)
-        elif SEED.fullmatch(variable.name):
-            signs.append(variable.name)
-    is_of_training = program.is_random() or any(means & targets for targets in changed)
-    if signs and not is_of_training:
+    saved = [(variable.name, variable.trainable) for variable in model.variables.values()]
+    if cause := lost_mode(program, variables, saved, model.shows_noise):
         others = [name for name, signature in model.signatures.items() if signature.training]
         advice = f"pass `signature={others[0]!r}`" if others else "import the live model"
-        raise ValueError(
-            f"the model has dropout or a batch norm ({signs[0]!r}), and this signature holds only "
-            f"inference. Train it in inference mode, after `eval()`, or {advice}"
-        )
+        raise ValueError(f"{cause}, or {advice}")
