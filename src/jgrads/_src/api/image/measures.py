@@ -1,5 +1,6 @@
 """Differences between neighbouring pixels, and similarities between images."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -129,6 +130,12 @@ def _similarities(
     """
     peak = _for_each(peak, (*x.shape[:-3], 1, 1, x.shape[-1]))
     c1, c2 = ((checks.number(k, v) * peak) ** 2 for k, v in (("k1", k1), ("k2", k2)))
+    return _by_windows(x, y, c1, c2, tuple(window.tolist()))
+
+
+@functools.partial(jax.jit, static_argnums=4)  # or each eager call would compile its branch
+def _by_windows(x: Array, y: Array, c1: Array, c2: Array, weights: tuple[float, ...]) -> Pair:
+    window = np.array(weights, np.float32)
 
     def quotients(mean_x: Array, mean_y: Array, of_error: Array, of_both: Array) -> Pair:
         gap, level = SquaredDifference(mean_x, mean_y), Mul(mean_x, mean_x) + Mul(mean_y, mean_y)
