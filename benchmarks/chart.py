@@ -21,7 +21,12 @@ def _draw(panel: Axes, results: list[Result]) -> None:
         ran = {row: r.gain(peer) for row, r in enumerate(results) if peer in r.best}
         color, marker = STYLES[peer]
         panel.scatter(
-            ran.values(), ran, color=color, marker=marker, label=LIBRARIES[peer], zorder=2
+            list(ran.values()),
+            list(ran),
+            color=color,
+            marker=marker,
+            label=LIBRARIES[peer],
+            zorder=2,
         )
     panel.axvspan(0.01, 1, color="#fbe3e0", label="jgrads is slower")
     panel.set_yticks(range(len(results)), [result.name for result in results])

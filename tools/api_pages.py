@@ -29,7 +29,7 @@ def _members(cls: type) -> list[str]:
     entries = []
     for key in sorted({key for base in ours for key in vars(base)}):
         member = inspect.getattr_static(cls, key)
-        if key.startswith("_") and key != "__call__":
+        if (key.startswith("_") and key != "__call__") or key == "set_view":  # only Flax calls that
             continue
         if isinstance(member, property):
             entries.append(_directive("property", key, paragraphs(member)))

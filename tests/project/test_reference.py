@@ -1,9 +1,13 @@
 """The generated files are current, and the op reference is complete."""
 
+import inspect
+import re
+
 import pytest
 
 from jgrads import raw_ops
-from tools import generate, reference
+from tests import public_api
+from tools import api_pages, generate, reference, site
 
 CHOOSE = (
     "Max",
@@ -35,3 +39,16 @@ def test_a_docstring_without_a_gradient_is_refused(monkeypatch):
     monkeypatch.setattr(raw_ops.Sin, "__doc__", "The sine.")
     with pytest.raises(ValueError, match="Sin's docstring"):
         reference.page()
+
+
+def test_the_site_has_an_entry_for_every_public_name():
+    pages = api_pages.pages()
+    for module in public_api.modules():
+        for name in public_api.exported(module):
+            if module is not raw_ops and not inspect.ismodule(getattr(module, name)):
+                assert re.search(rf"{{py:\w+}} {name}\b", pages[module.__name__]), name
+
+
+def test_the_site_lists_every_page():
+    listed = " ".join(site.CONTENTS.values()).split()
+    assert {f"docs/{page.stem}" for page in site.ROOT.glob("docs/*.md")} <= set(listed)
