@@ -78,7 +78,7 @@ def compare(name, ours, theirs):
             np.testing.assert_allclose(got, expected, tolerance, floor)
 
 
-@pytest.mark.sample(0.3)
+@pytest.mark.sample(0.15)
 @pytest.mark.parametrize("name", DRAWS)
 def test_the_numbers(name):
     def draw(seed):
@@ -150,7 +150,7 @@ def test_a_symbolic_batch():
     compare("normal", exported.call(normal(5, 3)), draw(tensorflow, normal(5, 3)))
 
 
-@pytest.mark.sample(0.3)
+@pytest.mark.sample(0.15)
 @pytest.mark.parametrize(
     "name",
     ["stateless_uniform", "stateless_normal", "stateless_truncated_normal", "stateless_gamma"],

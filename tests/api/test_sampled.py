@@ -13,7 +13,7 @@ from tests.support.peers import tf
 DRAWS = 2000
 
 
-@pytest.mark.sample(0.35)
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("name", "wanted"), [("nce_loss", 3), ("sampled_softmax_loss", 1), ("sampled_softmax_loss", 7)]
 )

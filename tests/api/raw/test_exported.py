@@ -46,6 +46,7 @@ def test_on_lists_and_under_jit(case):
         assert [y.dtype for y in result] == dtypes and all(isinstance(y, jax.Array) for y in result)
 
 
+@pytest.mark.lengthy
 def test_the_stateless_ones_take_a_list_for_a_seed():
     for case in (case for case in STATELESS if case.op in PLAIN):
         inputs = jax.tree.map(as_python, case.filled(case.arrays))
