@@ -17,7 +17,7 @@ SOURCE, SITE = ROOT / "build" / "site-source", ROOT / "build" / "site"
 CONTENTS = {
     "Moving to JAX": "docs/porting docs/keras docs/importing docs/accelerate",
     "Writing models": """docs/tensors docs/ops docs/transforms docs/flax docs/loading docs/testing
-        docs/nn-and-math docs/linalg docs/image docs/signal docs/data-flow""",
+        docs/nn-and-math docs/linalg docs/image docs/signal docs/random docs/data-flow""",
     "Results": "docs/performance docs/accuracy docs/departures",
     "Notebooks": "notebooks/*",
     "Reference": "api/* docs/reference docs/graph-ops",
