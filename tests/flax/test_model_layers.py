@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
+from jax.sharding import AxisType
 
 from jgrads import flax as layers
 
@@ -134,3 +135,26 @@ def test_the_rule_of_a_plain_lstm_agrees_with_the_masked_loop_to_second_order():
     both = (derivatives((layer, x, [h, c]), mask) for mask in (None, np.ones((2, 3), bool)))
     for a, b in zip(*map(jax.tree.leaves, both), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("axes", [AxisType.Auto, AxisType.Explicit], ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", LAYERS)
+@pytest.mark.sample(0.15)
+def test_a_sharded_batch(kind, axes):
+    graph, params, rest = nnx.split(make(kind), nnx.Param, ...)
+
+    def loss(params, x):
+        options = {"mask": x[..., 0] > 1} if kind in RECURRENT else {}
+        inputs = [x, x] if "Attention" in kind else x
+        arguments = inputs if kind == "MultiHeadAttention" else [inputs]
+        return jnp.sin(nnx.merge(graph, params, rest, copy=True)(*arguments, **options)).sum()
+
+    x = np.random.default_rng(0).random((8, 6, 4), np.float32) * 3
+    want = jax.jit(jax.grad(loss, (0, 1)))(params, x)
+    with jax.set_mesh(jax.make_mesh((4,), ("batch",), (axes,), devices=jax.devices("cpu")[:4])):
+        arguments = jax.device_put((params, x), (jax.P(), jax.P("batch")))
+        step = jax.jit(jax.grad(loss, (0, 1))).lower(*arguments).compile()
+        got = step(*arguments)
+    # On explicit axes, the compiler gathers an operand of JAX's own products for some gradients.
+    assert axes == AxisType.Explicit or "all-gather" not in step.as_text()
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=3e-5, rtol=1e-5), got, want)

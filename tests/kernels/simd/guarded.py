@@ -19,7 +19,7 @@ import pytest
 from jgrads._src.arguments import xla_ffi as xla
 from jgrads._src.kernels.simd import compiler, handler, launch
 
-WIDTHS = [n for n in (4, 8, 16) if n <= compiler.host_lanes()]
+WIDTHS = [4, 8, 16] if compiler.host_lanes() else []
 DRAWS = int(os.environ.get("NATIVE_DRAWS", 12))
 """The random shapes that each property test tries."""
 needs_kernels = pytest.mark.skipif(not WIDTHS, reason="native kernels cannot run here")

@@ -67,6 +67,7 @@ def exact(g, x, scale, offset, epsilon, axes, activation):
     d = g * scale
     products = (d * unit).mean(axes, keepdims=True)
     dx = (d - d.mean(axes, keepdims=True) - unit * products) * inverse
+    dx = np.where((d == 0).all(axes, keepdims=True) & (axes == (1,)), 0, dx)  # a masked row
     d_epsilon = -0.5 * products * x.shape[axes[0]] * inverse**2
     # In a layer norm the scale is a product of its own, to which a cotangent of 0 adds nothing.
     d_scale = np.where((g == 0) & (axes == (1,)), 0, g * unit).sum(0)
@@ -149,6 +150,21 @@ def test_a_transform_of_a_fused_norm(norm, activation, name):
 
     ours, theirs = (jax.jit(TRANSFORMS[name](cpu_kernels(k)(f))) for k in ("native", "tuned"))
     assert_close(ours(X, V), theirs(X, V))
+
+
+@pytest.mark.parametrize("padding", [np.nan, np.inf])
+def test_a_masked_row_of_a_layer_norm_may_hold_anything(padding):
+    def loss(x, v):
+        return jnp.sin(by_rows(x, v)[:3]).sum()
+
+    def orders(x, v):
+        first = jax.grad(loss, (0, 1))
+        return first(x, v), jax.jvp(first, (x, v), (jnp.zeros_like(x), v))[1]
+
+    x, step = X.copy(), jax.jit(orders)
+    x[3, 1:] = padding
+    assert_close(step(x, V), step(X, V))
+    assert_close(jax.export.export(step)(x, V).call(x, V), step(X, V))
 
 
 def test_an_exported_norm_has_the_same_gradient():

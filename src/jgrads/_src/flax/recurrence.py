@@ -9,7 +9,7 @@ from flax import nnx
 from jax import lax
 from jax.typing import DTypeLike
 
-from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments import checks, errors, sharding
 from jgrads._src.arguments.dtypes import BOOL, REAL, Tensor, accumulator, operands, widen
 from jgrads._src.flax import activations
 from jgrads._src.flax.activations import Activation
@@ -100,7 +100,10 @@ class Recurrent(Layer, Stochastic):
         raise NotImplementedError
 
     def _product(self, x: Array, kernel: Array, recurrent: bool) -> Array:
-        return x @ kernel
+        if jax.typeof(x).sharding.mesh.size > 1 or sharding.may_be_split(x):
+            return x @ kernel
+        # As one matrix, the steps need no copy in the kernel's gradient. That would gather a batch.
+        return (lax.collapse(x, 0, x.ndim - 1) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
 
     def _project(self, x: Array, kernel: Array, dropped: Array | None, recurrent: bool) -> Array:
         """x @ kernel. `dropped` holds dropout factors for `x`: one set, or one for each gate."""
@@ -159,20 +162,23 @@ class Recurrent(Layer, Stochastic):
 
     def _initial_states(self, x: Array, given: Tensor | Sequence[Tensor] | None) -> States:
         shape = self._state_shape(x)
+        # A loop's carry must be sharded as the batch is, from the start.
+        zeros = jnp.zeros_like(lax.slice(x, (0,) * x.ndim, (shape[0], *[1] * (x.ndim - 1)))[:, 0])
+        zeros = jnp.broadcast_to(zeros, shape)
         if given is None:
             if self.states is None:
-                return (jnp.zeros_like(x, shape=shape),) * self._state_count
+                return (zeros,) * self._state_count
             if (size := self.states.shape[1]) != shape[0]:
                 need = f"have the batch size of the stateful layer, {size}"
                 raise errors.value_error("inputs", need, f"shape {x.shape}")
-            return tuple(read(self.states, x.dtype))
+            return tuple(state + zeros for state in read(self.states, x.dtype))
         listed: Any = given if isinstance(given, list | tuple) else [given]
         if len(listed) != self._state_count:
             raise errors.value_error("initial_state", f"be {self._state_count} arrays", len(listed))
         states = tuple(operands(REAL, initial_state=one)[0].astype(x.dtype) for one in listed)
         for state in states:
             checks.shape("initial_state", state, shape, "batch, units")
-        return states
+        return tuple(state + zeros for state in states)
 
     def reset_state(self) -> None:
         """Sets the states of a stateful layer to zero."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jgrads._src.api.nn.convolution import convolution
-from jgrads._src.arguments import checks, errors
+from jgrads._src.arguments import checks, errors, sharding
 from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import Tensor
 from jgrads._src.flax import activations
@@ -162,10 +162,10 @@ class LSTM(_LongShortTerm):
             x = jnp.where(mask[..., None], x, 0)
         if training and self.dropout:
             x = x * self._dropout_factors(self.dropout, (1, *x.shape[1:]), x)
-        drive = self._drive(jax.lax.collapse(x, 0, 2), None).reshape(*x.shape[:2], 4 * self.units)
         kernel = read(self.recurrent_kernel, x.dtype)
-        keep = () if mask is None else (mask.astype(x.dtype),)
-        _, cells, outputs = plain_recurrence(drive, states[1], states[0], kernel, *keep)
+        keep = [] if mask is None else [mask.astype(x.dtype)]
+        operands = self._drive(x, None), states[1], states[0], kernel, *keep
+        _, cells, outputs = sharding.call(plain_recurrence, operands, {})
         states = outputs[-1], cells[-1]
         if mask is not None:  # before the first step that counts, there is no output to repeat
             shown = mask if zero else jax.lax.cummax(keep[0]) > 0

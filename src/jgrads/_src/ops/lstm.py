@@ -13,6 +13,7 @@ from jgrads._src.arguments import checks, ids
 from jgrads._src.arguments.dtypes import FLOAT, Tensor, coefficient, operands, widen
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import in_range
+from jgrads._src.arguments.sharding import may_be_split
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.kernels.simd import choice
 from jgrads._src.kernels.simd import lstm as native
@@ -159,6 +160,8 @@ def _plain_recurrence_gradient(
         d_z, d_cs, d_h = _steps_back(*xs, g_gates=g[0])
 
     def d_w() -> Array:
+        if may_be_split(d_z):  # one long matrix is quicker, but would gather the batch
+            return jnp.einsum("tbh,tbz->hz", _before(h, h_after), d_z)
         return lax.collapse(_before(h, h_after), 0, 2).T @ lax.collapse(d_z, 0, 2)
 
     return [d_z, d_cs, d_h, d_w, *(None for _ in keep)]

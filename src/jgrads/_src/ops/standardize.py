@@ -1,5 +1,6 @@
 """The core of a batch, layer, instance or group norm by the input's own moments."""
 
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,8 @@ from jgrads._src.ops import epilogues
 from jgrads._src.ops.activations import rectify
 from jgrads._src.ops.arithmetic import AddV2, Mul
 from jgrads._src.ops.gated import logistic_unit
+from jgrads._src.ops.unary import Rsqrt
+from jgrads._src.ops.variance import centre, quick_moments
 
 Array = jax.Array
 Moments = tuple[Array, Array, Array]
@@ -86,6 +89,18 @@ def _in_steps(
         y = _standardize(x, *or_neutral(None, None, shape, x), *rest, axes=axes)
         y = y if scale is None else Mul(y, scale)
         y = y if offset is None else AddV2(y, offset)
+    return _activated(y, activation)
+
+
+def _by_rows(
+    x: Array, scale: Array, offset: Array, *rest: Array, axes: Axes, activation: Activation
+) -> Array:
+    """What `simd.layer_norm` computes, by ops that keep a masked row's NaN out of the gradients."""
+    unit = Mul(centre(x, axes), Rsqrt(AddV2(quick_moments(x, axes)[2], rest[-1])))
+    return _activated(AddV2(Mul(unit, scale), offset), activation)
+
+
+def _activated(y: Array, activation: Activation) -> Array:
     if activation == "silu":
         return logistic_unit(y, jnp.ones((), y.dtype))
     return rectify(y, ceiling=6 if activation == "relu6" else None) if activation else y
@@ -93,7 +108,7 @@ def _in_steps(
 
 @differentiable
 def _fused(x: Array, *operands: Array, native: ModuleType, **static: Any) -> Array:
-    return choice.either(native.forward, _in_steps, x, *operands, like=x, **static)
+    return choice.either(native.forward, _PORTABLE[native], x, *operands, like=x, **static)
 
 
 @_fused.gradient
@@ -101,17 +116,24 @@ def _fused_gradient(
     g: Array, _y: Unsaved, x: Array, *operands: Array, native: ModuleType, **static: Any
 ) -> tuple[Any, ...]:
     like = x, *operands[:2], operands[-1]
-    grads = choice.either(native.backward, _pullback, g, x, *operands, like=like, **static)
+    grads = choice.either(native.backward, _PULLBACKS[native], g, x, *operands, like=like, **static)
     return *grads[:3], None, None, None, grads[3]
 
 
-def _pullback(g: Array, x: Array, *operands: Array, **static: Any) -> tuple[Array, ...]:
-    scale, offset, *own, epsilon = operands
+def _pullback_of(portable: Callable[..., Array]) -> Callable[..., tuple[Array, ...]]:
+    def pullback(g: Array, x: Array, *operands: Array, **static: Any) -> tuple[Array, ...]:
+        scale, offset, *own, epsilon = operands
 
-    def forward(x: Array, scale: Array, offset: Array, epsilon: Array) -> Array:
-        return _in_steps(x, scale, offset, *own, epsilon, **static)
+        def forward(x: Array, scale: Array, offset: Array, epsilon: Array) -> Array:
+            return portable(x, scale, offset, *own, epsilon, **static)
 
-    return jax.vjp(forward, x, scale, offset, epsilon)[1](g)
+        return jax.vjp(forward, x, scale, offset, epsilon)[1](g)
+
+    return pullback
+
+
+_PORTABLE: dict[ModuleType, Callable[..., Array]] = {batch_norm: _in_steps, layer_norm: _by_rows}
+_PULLBACKS = {native: _pullback_of(portable) for native, portable in _PORTABLE.items()}
 
 
 @differentiable

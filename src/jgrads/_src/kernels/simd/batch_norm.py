@@ -25,7 +25,14 @@ from jgrads._src.kernels.simd.language import (
     splat,
 )
 from jgrads._src.kernels.simd.launch import Launch
-from jgrads._src.kernels.simd.matrices import ROWS, ColumnSums, Matrix, matrix, room_for_sums
+from jgrads._src.kernels.simd.matrices import (
+    ROWS,
+    ColumnSums,
+    Matrix,
+    along_row,
+    matrix,
+    room_for_sums,
+)
 from jgrads._src.kernels.simd.vectors import AHEAD, share
 
 Array = jax.Array
@@ -51,7 +58,7 @@ class _Affine:
 
     def __init__(self, job: Job, p: Matrix[Value], c: _Channels, has_one_epsilon: bool) -> None:
         self._memory = job.scratch
-        for column, count in p.along():
+        for column, count in along_row(p):
             gain = c.scale.load(column, count) * c.inverse(column, count, has_one_epsilon)
             shift = c.offset.load(column, count) - c.rest.load(column, count) * gain
             for i, vector in enumerate((c.mean.load(column, count), gain, shift)):
@@ -67,7 +74,7 @@ def _elements(task: Value, p: Matrix[Value], *arrays: Pointer) -> Iterator[tuple
     The last share goes first, since the pass before has just left it in the cache.
     """
     for row in loop(*share(p.shares - 1 - task, p.shares, p.rows)):
-        for column, count in p.along():
+        for column, count in along_row(p):
             for array in arrays:
                 array.prefetch(row * p.columns + column + AHEAD)
             yield row * p.columns + column, column, count
@@ -124,7 +131,7 @@ def _batch_norm_gradient(
         sums.add_up(task, block)
 
     for _ in job.tasks():
-        for column, count in p.along():
+        for column, count in along_row(p):
             inverse = channels.inverse(column, count, one_epsilon).to("double")
             missed, n = channels.rest.load(column, count).to("double"), p.rows.to("double")
             plain, products = sums.totals(column)

@@ -87,7 +87,10 @@ def _split(
 def are_few(window: Window) -> bool:
     """Whether the classes, in either direction, make a small plan. A huge window's may not."""
     axes = zip(window.input, window.output, window.size, window.strides, strict=True)
-    return math.prod(max(k, min(max(n, m), 2 * k + s)) for n, m, k, s in axes) <= 4096
+    return (
+        window.rank < AXES
+        and math.prod(max(k, min(max(n, m), 2 * k + s)) for n, m, k, s in axes) <= 4096
+    )
 
 
 def classes(

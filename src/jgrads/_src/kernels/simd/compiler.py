@@ -18,8 +18,8 @@ with contextlib.suppress(ImportError):
     import llvmlite
 
 _OLDEST_LLVMLITE = (0, 45)
-_NARROWER = {8: "x86-64-v3", 4: "x86-64-v2"}
-"""LLVM's names for processors with narrower vectors than the host may have."""
+_OTHERS = {16: "x86-64-v3", 8: "x86-64-v3", 4: "x86-64-v2"}
+"""LLVM's names for processors that run other widths than the host's. It splits wider vectors."""
 _lock = threading.Lock()
 
 
@@ -55,7 +55,7 @@ def machine_code(text: str, lanes: int) -> int:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    processor = host if lanes == _widest() else (_NARROWER[lanes], "")
+    processor = host if lanes == _widest() else (_OTHERS[lanes], "")
     target = binding.Target.from_triple(binding.get_process_triple())
     machine = target.create_target_machine(*processor, opt=2, jit=True)
 

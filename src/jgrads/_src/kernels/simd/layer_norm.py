@@ -1,6 +1,7 @@
 """Normalizes the rows of a matrix by their own moments, then scales, shifts and activates columns.
 
-The operands are as in `batch_norm`, but the moments and epsilon have an entry for each row.
+The operands are as in `batch_norm`, but the moments and epsilon have an entry for each row. A row
+whose cotangents are all 0 gets a gradient of 0, even if it is padding that holds NaN.
 """
 
 from typing import NamedTuple
@@ -26,7 +27,14 @@ from jgrads._src.kernels.simd.language import (
     when,
 )
 from jgrads._src.kernels.simd.launch import Launch
-from jgrads._src.kernels.simd.matrices import ROWS, ColumnSums, Matrix, matrix, room_for_sums
+from jgrads._src.kernels.simd.matrices import (
+    ROWS,
+    ColumnSums,
+    Matrix,
+    along_row,
+    matrix,
+    room_for_sums,
+)
 from jgrads._src.kernels.simd.vectors import AHEAD, share, total
 
 Array = jax.Array
@@ -71,7 +79,7 @@ def _layer_norm(
     for task in job.tasks():
         for index in loop(*share(task, p.shares, p.rows)):
             row = _Row(operands, p, index, one_epsilon)
-            for column, count in p.along():
+            for column, count in along_row(p):
                 for array in (operands.x, y):
                     array.prefetch(row.start + column + AHEAD)
                 y.store(row.start + column, applied(activation, row.scaled(column, count)), count)
@@ -100,37 +108,39 @@ def _layer_norm_gradient(
             for sum, part in zip(wide, short, strict=True):
                 sum.value, part.value = sum.value + part.value.to("double"), splat(0.0)
 
-        for column, count in p.along():
+        for column, count in along_row(p):
             at, own = row.start + column, job.scratch + 4 * column
             for array in (operands.x, g, dx):
                 array.prefetch(at + AHEAD)
             unit = select(lanes_below(count), row.unit(column, count), 0.0)
             d = pulled_back(activation, g.load(at, count), row.scaled(column, count))
-            d_unit = times(d, operands.scale.load(column, count))
-            own[0], own[n] = own.load(0) + times(d, unit), own.load(n) + d
+            scale, weighted = operands.scale.load(column, count), times(d, unit)
+            d_unit = times(d, scale)
+            own[0], own[n] = own.load(0) + weighted, own.load(n) + d
             own[2 * n], own[3 * n] = unit, d_unit
             short[0].value += d_unit
-            short[1].value = fma(d_unit, unit, short[1].value)
+            short[1].value += times(weighted, scale)
             with when((column % (_RUN * n)).equals((_RUN - 1) * n)):
                 carry()
         carry()
         plain, products = (total(sum.value) for sum in wide)
         row_products[index] = products.to("float")
         level, slope = ((sum * each).to("float") for sum in (plain, products))
-        for column, count in p.along():
+        for column, count in along_row(p):
             unit, d_unit = (job.scratch.load(4 * column + i * n) for i in (2, 3))
-            dx.store(row.start + column, (d_unit - level - unit * slope) * row.inverse, count)
+            moved = d_unit - level - times(slope, unit)
+            dx.store(row.start + column, times(moved, row.inverse), count)
 
     for task in job.tasks():
         for first, last in sums.blocks(task):
-            for column, _ in p.along():
+            for column, _ in along_row(p):
                 job.scratch[4 * column] = job.scratch[4 * column + n] = splat(0.0)
             for index in loop(first, last):
                 pull_back(index)
-            for column, _ in p.along():
+            for column, _ in along_row(p):
                 sums.add(task, column, [job.scratch.load(4 * column + i) for i in (0, n)])
     for _ in job.tasks():
-        for column, count in p.along():
+        for column, count in along_row(p):
             for result, value in zip((d_scale, d_offset), sums.totals(column), strict=True):
                 result.store(column, value.to("float"), count)
 

@@ -32,16 +32,15 @@ class Matrix(NamedTuple, Generic[T]):
     columns: T
     shares: T
 
-    def along(self: "Matrix[Value]") -> Iterator[tuple[Value, Value]]:
-        """Loops over the vectors of a row, as `vectors.along` does."""
-        return along(self.columns)
-
 
 class _Whole(Matrix[T]):
     """A matrix whose rows are whole vectors. It is compiled apart, with no masks."""
 
-    def along(self: "Matrix[Value]") -> Iterator[tuple[Value, Value]]:
-        return ((start, constant(lanes())) for start in loop(0, self.columns, lanes()))
+
+def along_row(p: Matrix[Value]) -> Iterator[tuple[Value, Value]]:
+    """Loops over the vectors of a row, as `vectors.along` does."""
+    for start, count in along(p.columns):
+        yield start, constant(lanes()) if isinstance(p, _Whole) else count
 
 
 def needs_no_masks(columns: int) -> bool:
@@ -77,7 +76,7 @@ class ColumnSums:
     ) -> None:
         """`block(first, last, column, count)` gives the two sums of some of a share's rows."""
         for rows in self.blocks(index):
-            for column, count in self._p.along():
+            for column, count in along_row(self._p):
                 self.add(index, column, block(*rows, column, count))
 
     def blocks(self, index: Value) -> Iterator[tuple[Value, Value]]:

@@ -24,7 +24,14 @@ from jgrads._src.kernels.simd.language import (
     splat,
 )
 from jgrads._src.kernels.simd.launch import Launch
-from jgrads._src.kernels.simd.matrices import ROWS, ColumnSums, Matrix, matrix, room_for_sums
+from jgrads._src.kernels.simd.matrices import (
+    ROWS,
+    ColumnSums,
+    Matrix,
+    along_row,
+    matrix,
+    room_for_sums,
+)
 from jgrads._src.kernels.simd.vectors import AHEAD, is_finite, share, total
 
 
@@ -66,7 +73,7 @@ def _column_moments(job: Job, p: Matrix[Value], x: Pointer, *results: Pointer) -
     for task in job.tasks():
         sums.add_up(task, block)
     for _ in job.tasks():
-        for column, count in p.along():
+        for column, count in along_row(p):
             values = _finished(_origin(x.load(column, count)), sums.totals(column), p.rows)
             for result, value in zip(results[:3], values, strict=True):
                 result.store(column, value, count)
@@ -78,7 +85,7 @@ def _row_moments(job: Job, p: Matrix[Value], x: Pointer, *results: Pointer) -> N
             samples = x + row * p.columns
             origin = _origin(samples[0])
             steps, squares = Var(splat(0.0, "double")), Var(splat(0.0, "double"))
-            for column, count in p.along():
+            for column, count in along_row(p):
                 samples.prefetch(column + AHEAD)
                 step = samples.load(column, count).to("double") - origin
                 step = select(lanes_below(count), step, 0.0)
