@@ -1,62 +1,94 @@
-"""A model of `keras.applications`, from a file, on small images."""
+"""The smallest model of each family in `keras.applications`, from a file, on the smallest images."""
 
 import jax
 import numpy as np
 import pytest
 from flax import nnx
 
-from jgrads.flax import from_keras, pair_keras_weights
+from jgrads.flax import from_keras, to_keras
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
 
+SIZES = {"InceptionResNetV2": 75, "InceptionV3": 75, "Xception": 71}
+OTHERS = """EfficientNetB0 MobileNet MobileNetV2 VGG16 VGG19 ResNet50 ResNet50V2 EfficientNetV2B0
+    ConvNeXtTiny Xception InceptionV3 DenseNet121 NASNetMobile InceptionResNetV2"""
+
 
 def error(got, expected):
-    got, expected = (np.concatenate([np.ravel(v) for v in side]) for side in (got, expected))
-    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
+    return np.linalg.norm(np.asarray(got, np.float64) - expected) / np.linalg.norm(expected)
+
+
+def enliven(original, x, rng):
+    """Untrained, a deep model's signal dies out. So each norm gets the scale of what reaches it."""
+
+    def calibrating(layer):
+        def call(inputs, **options):
+            spread, shape = np.mean(np.square(inputs)) ** 0.5, layer.moving_mean.shape
+            layer.moving_mean.assign(spread * rng.normal(0, 0.1, shape))
+            layer.moving_variance.assign(spread**2 * rng.uniform(0.8, 1.2, shape))
+            return type(layer).call(layer, inputs, **options)
+
+        return call
+
+    for weight in original.weights:
+        if weight.name in ("gamma", "beta", "bias", "mean", "variance"):
+            weight.assign(weight.numpy() + rng.uniform(0, 0.1, weight.shape))
+    for layer in original.layers:
+        if isinstance(layer, keras.layers.Normalization):
+            layer.finalize_state()  # It computes with copies of its statistics.
+    norms = [one for one in original.layers if isinstance(one, keras.layers.BatchNormalization)]
+    for layer in norms:
+        layer.epsilon, layer.call = 1e-8, calibrating(layer)
+    original(x, training=False)
+    for layer in norms:
+        del layer.call
 
 
 def compare(name, folder):
+    """The errors in the logits, in the images' gradient and in the worst of the weights'."""
     keras.utils.set_random_seed(0)
-    size, rng = 32, np.random.default_rng(0)
+    size, rng = SIZES.get(name, 32), np.random.default_rng(0)
     options = {"weights": None, "input_shape": (size, size, 3), "classes": 5}
     original = getattr(keras.applications, name)(classifier_activation=None, **options)
-    x = rng.uniform(0, 255, (4, size, size, 3)).astype(np.float32)
-    # Untrained, a deep model's signal dies out. Its norms get a batch's statistics, and then noise.
-    for layer in original.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.momentum = 0.0
-    original(x, training=True)
-    for weight in original.weights:
-        value = weight.numpy()
-        if weight.name in ("gamma", "beta", "bias", "moving_mean", "moving_variance", "variance"):
-            noise = rng.uniform(0, 0.2, value.shape)
-            weight.assign(value * (1 + noise) + noise * (5 if "variance" in weight.name else 1))
+    x = tf.constant(rng.uniform(0, 255, (2, size, size, 3)), tf.float32)
+    enliven(original, x, rng)
     original.save(path := folder / "model.keras")
 
-    cotangent = rng.standard_normal((4, 5), np.float32)
+    cotangent = rng.standard_normal((2, 5), np.float32)
     with tf.GradientTape() as tape:
+        tape.watch(x)
         logits = original(x, training=False)
-    gradients = tape.gradient(logits, original.trainable_weights, tf.constant(cotangent))
-
-    model = from_keras(path)
+    dx, expected = tape.gradient(logits, [x, original.trainable_weights], tf.constant(cotangent))
+    assert all(np.abs(one).max() > 1e-12 for one in (dx, *expected))
 
     def loss(model, x):
         y = model(x)
         return (y * cotangent).sum(), y
 
-    got, y = nnx.jit(nnx.grad(loss, has_aux=True))(model, x)
-    names = {layer.name: layer.name.replace("/", "_") for layer in original.layers if layer.weights}
-    counts = {w.path: None for w in original.weights if w.name == "count"}
-    expected = pair_keras_weights(model, original, names=names | counts).gradients(gradients)
-    flat = {"/".join(path): v[...] for path, v in nnx.to_flat_state(got)}
-    assert set(flat) == set(expected)
+    model = from_keras(path)
+    step = nnx.jit(nnx.grad(loss, argnums=(0, 1), has_aux=True))
+    (gradients, got_dx), y = step(model, x.numpy())
     jax.clear_caches()
-    return error([y], [logits]), error([flat[key] for key in expected], expected.values())
+    # The gradients reach Keras's variables as weights do, so that Keras pairs them.
+    nnx.update(model, gradients)
+    to_keras(model, path, folder / "gradients.keras")
+    original.load_weights(folder / "gradients.keras")
+    pairs = zip(original.trainable_weights, expected, strict=True)
+    return error(y, logits), error(got_dx, dx), max(error(a.numpy(), b) for a, b in pairs)
+
+
+def check(name, folder):
+    logits, images, weights = compare(name, folder)
+    assert logits < 1e-4 and images < 1e-3 and weights < 1e-3
 
 
 @pytest.mark.sample(0)
-@pytest.mark.parametrize("name", ["MobileNetV3Small"])
-def test_an_application_matches_in_logits_and_gradients(name, tmp_path):
-    logits, gradients = compare(name, tmp_path)
-    assert logits < 1e-4 and gradients < 1e-3
+def test_a_small_application_matches_in_logits_and_gradients(tmp_path):
+    check("MobileNetV3Small", tmp_path)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("name", OTHERS.split())
+def test_each_other_family_matches(name, tmp_path):
+    check(name, tmp_path)
