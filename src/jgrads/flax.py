@@ -23,12 +23,27 @@ from jgrads._src.flax.convolution import (
     SeparableConv1D,
     SeparableConv2D,
 )
-from jgrads._src.flax.dense import Dense
+from jgrads._src.flax.cropping import RandomCrop, center_crop, smart_resize
+from jgrads._src.flax.dense import Dense, EinsumDense
 from jgrads._src.flax.elementwise import LayerScale, PReLU
 from jgrads._src.flax.embedding import Embedding, EmbeddingBag
-from jgrads._src.flax.noise import AlphaDropout, GaussianDropout, GaussianNoise, StochasticDepth
+from jgrads._src.flax.noise import (
+    AlphaDropout,
+    GaussianDropout,
+    GaussianNoise,
+    InferenceOnly,
+    StochasticDepth,
+)
 from jgrads._src.flax.normalization import BatchNormalization
-from jgrads._src.flax.recurrent import GRU, LSTM, Bidirectional, ConvLSTM2D, SimpleRNN
+from jgrads._src.flax.recurrent import (
+    GRU,
+    LSTM,
+    Bidirectional,
+    ConvLSTM1D,
+    ConvLSTM2D,
+    ConvLSTM3D,
+    SimpleRNN,
+)
 from jgrads._src.flax.sample_norms import (
     GroupNormalization,
     LayerNormalization,
@@ -38,6 +53,7 @@ from jgrads._src.flax.sample_norms import (
 from jgrads._src.flax.training import (
     L1L2,
     ActivityRegularization,
+    AddLoss,
     Frozen,
     MinMaxNorm,
     apply_constraints,
@@ -59,6 +75,7 @@ __all__ = [
     "L1L2",
     "LSTM",
     "ActivityRegularization",
+    "AddLoss",
     "AdditiveAttention",
     "AlphaDropout",
     "Attention",
@@ -70,10 +87,13 @@ __all__ = [
     "Conv2DTranspose",
     "Conv3D",
     "Conv3DTranspose",
+    "ConvLSTM1D",
     "ConvLSTM2D",
+    "ConvLSTM3D",
     "Dense",
     "DepthwiseConv1D",
     "DepthwiseConv2D",
+    "EinsumDense",
     "Embedding",
     "EmbeddingBag",
     "Frozen",
@@ -81,6 +101,7 @@ __all__ = [
     "GaussianNoise",
     "GroupNormalization",
     "ImportedModel",
+    "InferenceOnly",
     "KerasModel",
     "LayerNormalization",
     "LayerScale",
@@ -91,6 +112,7 @@ __all__ = [
     "RMSNormalization",
     "RandomBrightness",
     "RandomContrast",
+    "RandomCrop",
     "RandomFlip",
     "RandomRotation",
     "RandomTranslation",
@@ -101,6 +123,7 @@ __all__ = [
     "StochasticDepth",
     "activation",
     "apply_constraints",
+    "center_crop",
     "freeze",
     "from_keras",
     "from_tensorflow",
@@ -109,6 +132,7 @@ __all__ = [
     "pair_keras_weights",
     "regularization_loss",
     "save_keras_weights",
+    "smart_resize",
     "stepwise",
     "to_keras",
     "unfreeze",

@@ -20,6 +20,20 @@ def sequential(*layers, name="sequential"):
     return {"class_name": "Sequential", "config": {"name": name, "layers": list(layers)}}
 
 
+def called(entry, *sources, **keywords):
+    """A layer of a functional model, as Keras 2 writes one that is called once."""
+    node = [[source, 0, 0, keywords] for source in sources]
+    node = node[0] if entry["class_name"] == "TFOpLambda" else node
+    return entry | {"name": entry["config"]["name"], "inbound_nodes": [node] if sources else []}
+
+
+def functional(*layers, name="model"):
+    """It leads from the first layer to the last."""
+    start, end = ([[one["name"], 0, 0]] for one in (layers[0], layers[-1]))
+    config = {"name": name, "layers": list(layers), "input_layers": start, "output_layers": end}
+    return {"class_name": "Model", "config": config}
+
+
 def write_h5(path, config, weights, version="2.15.0", backend="tensorflow"):
     """`weights` has each layer's arrays by their names. With no `config`, only they are written."""
     with h5py.File(path, "w") as file:

@@ -1,4 +1,4 @@
-"""The smallest model of each family in `keras.applications`, from a file, on the smallest images."""
+"""The smallest model of each family in `keras.applications`, from a file, on small images."""
 
 import jax
 import numpy as np

@@ -12,7 +12,16 @@ import pytest
 from jgrads._src.keras.files import opening
 from jgrads._src.keras.models.building import described
 from jgrads.flax import from_keras
-from tests.keras.files import classifier, kernel_and_bias, layer, sequential, write_h5, write_zip
+from tests.keras.files import (
+    called,
+    classifier,
+    functional,
+    kernel_and_bias,
+    layer,
+    sequential,
+    write_h5,
+    write_zip,
+)
 
 DENSE = sequential(layer("Dense", "dense", units=3, batch_input_shape=[None, 2]))
 WEIGHTS = kernel_and_bias("dense", 2, 3)
@@ -167,6 +176,22 @@ def test_a_layer_that_depends_on_itself(path):
     refused(write_h5(path, config, {"dense": WEIGHTS}), "'dense' depends on itself")
 
 
+def test_models_within_models_that_multiply_the_calls(path):
+    start = called(layer("InputLayer", "in", batch_input_shape=[None, 2]))
+    config = functional(start, called(layer("ReLU", "relu"), "in"), name="m")
+    for _ in range(25):
+        twice = config | {"name": "m", "inbound_nodes": [[["in", 0, 0]], [["m", 1, 0]]]}
+        config = functional(start, twice, name="m")
+        config["config"]["output_layers"] = [["m", 2, 0]]
+    refused(write_h5(path, config, {"m": {}}), "200,000 calls")
+
+
+@pytest.mark.parametrize("dtype", ["(100000000,)f8", "f8,(", "U999999999"])
+def test_a_constant_whose_type_is_vast_or_no_type(dtype, path):
+    scale = {"class_name": "__numpy__", "config": {"value": 0, "dtype": dtype}}
+    refused(write_h5(path, sequential(layer("Rescaling", "r", scale=scale)), {"r": {}}), "of type")
+
+
 def test_one_error_lists_all_that_the_file_does_not_define(path):
     config = sequential(
         *DENSE["config"]["layers"],
@@ -175,11 +200,14 @@ def test_one_error_lists_all_that_the_file_does_not_define(path):
         layer("TFOpLambda", "op", function="io.write_file"),
         layer("Activation", "custom", activation="exec"),
         layer("Attention", "mine"),
+        layer("LayerNormalization", "my_norm", center=False, scale=False),
+        layer("Flatten", "flat", activity_regularizer="my_penalty"),
         layer("Resizing", "resize", height=2, width=2, some_new_setting=True),
     )
     write_h5(path, config, {"dense": WEIGHTS})
     refused(
-        path, "(?s)'code'.*'imported'.*io.write_file.*'exec'.*'mine'.*some_new_setting.*`layers`"
+        path,
+        "(?s)'code'.*'imported'.*io.write_file.*'exec'.*'mine'.*'my_norm'.*my_penalty.*some_new",
     )
 
 
@@ -250,3 +278,9 @@ def test_random_damage_to_the_config(seed, path):
             from_keras(path)
         except ValueError as error:
             assert str(path) in str(error)
+
+
+def test_a_changed_weight_in_an_archive_fails_its_checksum(path):
+    values = WEIGHTS["dense/kernel:0"].tobytes()
+    path.write_bytes(write_zip(path, DENSE, ARRAYS).read_bytes().replace(values, values[::-1]))
+    refused(path, "damaged.*CRC")

@@ -27,7 +27,16 @@ from jgrads.flax import (
     unfreeze,
 )
 from tests import public_api
-from tests.keras.files import classifier, kernel_and_bias, layer, normal, sequential, write_h5
+from tests.keras.files import (
+    called,
+    classifier,
+    functional,
+    kernel_and_bias,
+    layer,
+    normal,
+    sequential,
+    write_h5,
+)
 from tests.keras.support import assert_close, load_converted, predict
 
 X = normal(4, 8, 8, 1)
@@ -171,6 +180,62 @@ def test_functions_and_modules_stand_for_what_the_file_lacks(tmp_path):
     assert passes_ruff(tmp_path / "out" / "model.py")
 
 
+def test_a_supplied_layer_gets_the_mask_and_must_say_if_it_passes_it_on(tmp_path):
+    table = normal(3, 2)
+    start = layer("Embedding", "ids", input_dim=3, output_dim=2, mask_zero=True)
+    start["config"]["batch_input_shape"] = [None, 3]
+    layers = [start, layer("Block", "block"), layer("GlobalAveragePooling1D", "pool")]
+    path = write_h5(tmp_path / "model.h5", sequential(*layers), {"ids": {"table": table}})
+
+    def block(x, mask):
+        return x * mask.sum()
+
+    def run():
+        return from_keras(path, layers={"Block": block})([[1, 2, 0]])[0]
+
+    with pytest.raises(ValueError, match=r"mask that 'block' passes on.*supports_masking"):
+        run()
+    block.supports_masking = True
+    assert_close(run(), 2 * table[1:].mean(0))
+    block.supports_masking = False
+    assert_close(run(), 2 * table.mean(0))
+    block.compute_mask = lambda x, mask: ~mask
+    assert_close(run(), 2 * table[0])
+    assert "'block_mask' (mask)" in convert(path, tmp_path / "out")
+
+    write_h5(path, sequential(*layers[:2]), {"ids": {"table": table}})
+    assert from_keras(path, layers={"Block": lambda x: x})([[1, 2, 0]]).shape == (1, 3, 2)
+
+
+def test_text_goes_to_what_is_supplied_and_so_may_a_known_activation(tmp_path):
+    start = layer("InputLayer", "in", batch_input_shape=[None], dtype="string")
+    dense = layer("Dense", "dense", units=2, activation="gelu")
+    config = sequential(start, layer("TextVectorization", "words", max_tokens=9), dense)
+    path = write_h5(tmp_path / "model.h5", config, {"dense": kernel_and_bias("dense", 3, 2)})
+    with pytest.raises(ValueError, match=r"'words'.*no strings"):
+        from_keras(path)
+    model = from_keras(path, layers={"words": lambda ids: ids, "gelu": jnp.negative})
+    assert_close(model(normal(4, 3)), -(normal(4, 3) @ normal(3, 2) + normal(2)))
+
+
+def test_source_calls_a_branch_y_and_keeps_long_tables_in_a_file(tmp_path):
+    table = normal(5, 3).tolist()
+    entries = [
+        called(layer("InputLayer", "in", batch_input_shape=[None, 5, 3])),
+        called(layer("TFOpLambda", "positions", function="math.add"), "in", y=table),
+        called(layer("Dense", "dense", units=3), "positions"),
+        called(layer("Add", "add"), "positions", "dense"),
+    ]
+    weights = {"dense": kernel_and_bias("dense", 3, 3)}
+    path, x = write_h5(tmp_path / "model.h5", functional(*entries), weights), normal(2, 5, 3)
+    trunk = x + np.float32(table)
+    expected = trunk + trunk @ normal(3, 3) + normal(3)
+    assert_close([from_keras(path)(x), load_converted(path, tmp_path / "out")(x)], [expected] * 2)
+    source = (tmp_path / "out" / "model.py").read_text("utf-8")
+    assert "y = self.dense(x)\n        return x + y" in source and "CONSTANTS[" in source
+    assert passes_ruff(tmp_path / "out" / "model.py")
+
+
 def test_any_name_stays_text(tmp_path):
     names = ['a"b', "a'b", "a\nraise SystemExit", "class", "слой", "层", "ﬁ", "fi", "1st", "😀"]
     names += ["__class__", "train", "self", "x", "jnp", '"""', "\\", "a.b", "\u202e"]
@@ -227,6 +292,9 @@ def test_from_tensorflow_and_inspect_take_a_keras_file(path):
     with pytest.raises(ValueError, match="`signature` does not apply"):
         from_tensorflow(path, signature="serve")
     assert "head/kernel  (5, 3)" in summary(path) and "(None, 8, 8, 1)" in summary(path)
+    path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
+    with pytest.raises(ValueError, match="copy as text"):
+        from_tensorflow(path)
 
 
 def test_every_class_in_a_pickle_is_recorded():

@@ -1,10 +1,12 @@
 """Each class that `from_keras` builds, in a small model, against Keras 3 and Keras 2."""
 
+import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from jgrads.flax import from_keras
-from tests.keras.support import assert_close, check, predict
+from tests.keras.support import assert_close, check, predict, save
 
 tf = pytest.importorskip("tensorflow")
 
@@ -115,7 +117,115 @@ def operations(k, L, x):
     return [y[:, 1:, None, ..., 0], 2 - y / 3, -(y**2), y + np.arange(4, dtype="f"), *rest]
 
 
+def stacked(k, L, x):
+    def cells():
+        return [L.LSTMCell(3), L.GRUCell(2), L.LSTMCell(2, kernel_regularizer="l2")]
+
+    y = masked(L)(x)
+    first, *states = L.RNN(cells(), return_state=True)(y)
+    second = L.RNN(cells(), return_sequences=True, go_backwards=True)(y)
+    third = L.RNN(cells())(L.Embedding(5, 2)(x), initial_state=states)
+    return [first, second, third, states[0][1]]
+
+
+def newer_attention(k, L, x):
+    y = masked(L)(x)
+    return [
+        L.GroupQueryAttention(3, 4, 2)(y, L.Dense(4)(y), use_causal_mask=True),
+        L.GroupQueryAttention(3, 2, 1, use_gate=True, sliding_window=2)(y, y),
+        L.MultiHeadAttention(2, 3, 2, use_gate=True, sliding_window=3)(y, y),
+    ]
+
+
+def transformer_blocks(k, L, x):
+    y = masked(L)(x)
+    for _ in range(2):
+        y = L.LayerNormalization()(L.Add()([y, L.MultiHeadAttention(2, 3)(y, y)]))
+    other = masked(L)(x)
+    joined = L.Concatenate()([L.MultiHeadAttention(1, 2)(other, other), L.Dense(2)(other)])
+    return [L.GlobalAveragePooling1D()(one) for one in (y, joined, other)]
+
+
+def added_losses(k, L, x):
+    """The loss of an autoencoder, in a model that is called twice."""
+    inner = k.Input(SEQUENCE)
+    mean, log_variance = L.Dense(2)(inner), L.Dense(2)(inner)
+    y = L.Dense(4, "sigmoid")(mean)
+    block, B = k.Model(inner, y), k.backend
+    block.add_loss(-0.5 * B.mean(1 + log_variance - B.square(mean) - B.exp(log_variance)))
+    block.add_loss(B.mean(k.losses.mse(inner, y)))
+    block.add_metric(B.mean(y), name="unused")
+    return block(block(x))
+
+
+def wrapped_activity(k, L, x):
+    inner, on = k.Input(SEQUENCE), {"activity_regularizer": "l2"}
+    block = k.Model(inner, L.Dense(4, **on)(inner))
+    y = L.TimeDistributed(L.Dense(3, **on))(block(block(x)))
+    return L.Bidirectional(L.GRU(2, **on))(y)
+
+
+def preprocessed(k, L, x):
+    """What `preprocess_input` leaves in a model, in each of its three modes."""
+    x, A = L.Dense(3)(x) * 10, k.applications
+    return [family.preprocess_input(x) / 100 for family in (A.vgg16, A.mobilenet, A.densenet)]
+
+
+def more_operations(k, L, x):
+    y, table = L.Dense(4)(x), np.linspace(0, 1, 24, dtype="f").reshape(SEQUENCE)
+    rest = [y + table, k.activations.relu(y), k.activations.gelu(y)]
+    if k.__name__ == "keras":
+        o = k.ops
+        return [
+            *rest,
+            o.cumsum(y[0]),
+            o.softmax(y, None),
+            o.normalize(y),
+            o.amax(y, 1),
+            o.round(y),
+            o.hard_silu(y),
+        ]
+    return [
+        *rest,
+        k.backend.sum(y, 1),
+        k.backend.softmax(y),
+        k.backend.permute_dimensions(y, (0, 2, 1)),
+    ]
+
+
 CASES = {
+    "einsum": (
+        SEQUENCE,
+        lambda k, L, x: chain(
+            L.EinsumDense("abc,cde->abde", (None, 2, 3), "tanh", "d", kernel_regularizer="l2"),
+            L.EinsumDense("...x,xy->...y", 2),
+        )(x),
+    ),
+    "crops": (
+        IMAGE,
+        lambda k, L, x: [
+            f(L.Dense(4)(x))
+            for f in (
+                L.CenterCrop(4, 5),
+                L.CenterCrop(9, 4),
+                L.Resizing(3, 7, crop_to_aspect_ratio=True),
+            )
+        ],
+    ),
+    "pipeline": (IMAGE, lambda k, L, x: L.Pipeline([L.Rescaling(2, 1), L.Dense(2)])(x)),
+    "stacked cells": (IDS, stacked),
+    "conv lstm of other ranks": (
+        (2, 3, 3, 3, 2),
+        lambda k, L, x: chain(
+            L.ConvLSTM3D(2, 2, return_sequences=True), L.Reshape((2, 8, 2)), L.ConvLSTM1D(2, 3, 2)
+        )(x),
+    ),
+    "newer attention": (IDS, newer_attention),
+    "masks in transformer blocks": (IDS, transformer_blocks),
+    "added losses": (SEQUENCE, added_losses),
+    "activity within wrappers": (SEQUENCE, wrapped_activity),
+    "preprocessed": (IMAGE, preprocessed),
+    "more operations": (SEQUENCE, more_operations),
     "dense": (SEQUENCE, lambda k, L, x: L.Dense(3, "hard_sigmoid", use_bias=False)(x)),
     "activation as a layer": (SEQUENCE, lambda k, L, x: L.Dense(3, L.LeakyReLU(0.1))(x)),
     "activations": (
@@ -266,6 +376,7 @@ CASES = {
             masked(L), L.BatchNormalization(momentum=0.5), L.GlobalAveragePooling1D()
         )(x),
     ),
+    "masked identity": (IDS, lambda k, L, x: L.GRU(2)(L.Identity()(masked(L)(x)))),
     "encoder and decoder": (IDS, encoder_decoder),
     "bidirectional": (IDS, both_ways_with_states),
     "bidirectional apart": (SEQUENCE, lambda k, L, x: L.Bidirectional(L.LSTM(2), None)(x)),
@@ -330,8 +441,9 @@ CASES = {
 }
 
 
-# It lacks the first, and its HDF5 does not tell that nested models share a layer.
-NOT_IN_KERAS_2 = ("rms norms", "tied across models")
+# Its HDF5 does not tell that nested models share a layer, and it lacks the others.
+NOT_IN_KERAS_2 = ("tied across models", "rms norms", "pipeline", "newer attention")
+NOT_IN_KERAS_3 = ("added losses",)
 
 
 def inputs(shape):
@@ -343,7 +455,7 @@ def inputs(shape):
 @pytest.mark.sample(0.06)
 @pytest.mark.parametrize(
     ("name", "library", "container"),
-    [(name, "keras", "keras") for name in CASES]
+    [(name, "keras", "keras") for name in CASES if name not in NOT_IN_KERAS_3]
     + [(name, "tf_keras", "h5") for name in CASES if name not in NOT_IN_KERAS_2],
 )
 def test_a_layer_computes_and_trains_as_in_keras(name, library, container, tmp_path):
@@ -352,7 +464,8 @@ def test_a_layer_computes_and_trains_as_in_keras(name, library, container, tmp_p
     shape, build = CASES[name]
     x = keras.Input(shape)
     original = keras.Model(x, build(keras, keras.layers, x))
-    is_set_up = name in ("penalized", "frozen", "tied across models")  # by more than constructors
+    # These are set up by more than their constructors.
+    is_set_up = name in ("penalized", "frozen", "tied across models", "added losses")
     check(keras, original, inputs(shape), container, tmp_path, trains_source=is_set_up)
 
 
@@ -379,13 +492,53 @@ def test_random_layers_pass_their_input_on_in_inference_and_change_it_in_trainin
     assert (dropped == dropped[:, :1, :1]).all()
 
 
-def test_a_stateful_layer_carries_its_state_from_call_to_call():
-
-    keras = pytest.importorskip("keras")
+@pytest.mark.sample(0)
+@pytest.mark.parametrize(
+    ("library", "container"), [("keras", "keras"), ("tf_keras", "h5"), ("tf_keras", "folder")]
+)
+def test_a_stateful_layer_carries_its_state_from_call_to_call(library, container, tmp_path):
+    keras = pytest.importorskip(library)
     lstm = keras.layers.LSTM(2, stateful=True, name="lstm")
     original, x = keras.Sequential([keras.Input(SEQUENCE, 3), lstm]), inputs(SEQUENCE)
-    model = from_keras(original)
+    model = from_keras(save(original, container, tmp_path)[0])
     expected = [original(x) for _ in range(2)]
     assert_close([predict(model, x) for _ in range(2)], expected)
     model.lstm.reset_state()
     assert_close(predict(model, x), expected[0])
+
+
+def test_a_layer_that_models_share_is_tied_in_json_too(tmp_path):
+    keras = pytest.importorskip("keras")
+    x = keras.Input(SEQUENCE)
+    original = keras.Model(x, tied_across_models(keras, keras.layers, x))
+    path, weights = save(original, "json", tmp_path)
+    model = from_keras(path, weights=weights)
+    assert len(jax.tree.leaves(nnx.state(model))) == len(original.weights)
+    assert_close(model(inputs(SEQUENCE)), original(inputs(SEQUENCE)))
+
+
+@pytest.mark.sample(0.5)
+@pytest.mark.parametrize("library", ["keras", "tf_keras"])
+def test_a_random_crop_is_one_window_in_training(library):
+    keras, x = pytest.importorskip(library), inputs(IMAGE)
+    original = keras.Sequential([keras.Input(IMAGE), keras.layers.RandomCrop(6, 6)])
+    model = from_keras(original)
+    assert_close(predict(model, x), original(x, training=False))
+    model.train()
+    windows = {x[:, i : i + 6, j : j + 6].tobytes() for i in range(2) for j in range(3)}
+    assert {np.asarray(predict(model, x)).tobytes() for _ in range(60)} == windows
+
+
+@pytest.mark.sample(0)
+def test_augmentation_that_is_not_built_does_nothing_in_inference_and_raises_in_training():
+    keras, x = pytest.importorskip("keras"), np.abs(inputs((8, 8, 3)))
+    L, start = keras.layers, keras.Input((8, 8, 3))
+    kinds = "AugMix CutMix MixUp RandAugment RandomColorJitter RandomElasticTransform RandomErasing"
+    kinds += " RandomGaussianBlur RandomGrayscale RandomInvert RandomPerspective RandomShear"
+    layers = [getattr(L, kind)() for kind in kinds.split()] + [L.RandomPosterization(4)]
+    layers += [f(0.5) for f in (L.RandomColorDegeneration, L.RandomHue, L.RandomSaturation)]
+    original = keras.Model(start, [layer(start) for layer in [*layers, L.RandomSharpness(0.5)]])
+    model = from_keras(original)
+    assert_close(model(x), original(x, training=False))
+    with pytest.raises(NotImplementedError, match="AugMix does in training"):
+        model(x, training=True)

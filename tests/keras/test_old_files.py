@@ -8,7 +8,15 @@ import pytest
 from scipy import signal, special
 
 from jgrads.flax import from_keras, regularization_loss, to_keras
-from tests.keras.files import kernel_and_bias, layer, normal, sequential, write_h5, write_zip
+from tests.keras.files import (
+    called,
+    kernel_and_bias,
+    layer,
+    normal,
+    sequential,
+    write_h5,
+    write_zip,
+)
 from tests.keras.support import assert_close, predict
 
 
@@ -89,10 +97,11 @@ def test_the_first_batch_norms_stored_a_deviation(tmp_path):
     check(path, x, gamma * (x - mean) / (deviation + 0.1) + beta, weights)
 
 
-def test_cudnn_reads_each_gate_transposed_and_has_two_biases(tmp_path):
+@pytest.mark.parametrize("kind", ["CuDNNLSTM", "LSTM"])
+def test_cudnn_reads_each_gate_transposed_and_has_two_biases(kind, tmp_path):
     kernel, recurrent, bias = normal(3, 8), normal(2, 8), normal(16)
     arrays = {"kernel:0": kernel, "recurrent_kernel:0": recurrent, "bias:0": bias}
-    config = sequential(layer("CuDNNLSTM", "lstm", units=2, batch_input_shape=[None, 4, 3]))
+    config = sequential(layer(kind, "lstm", units=2, batch_input_shape=[None, 4, 3]))
     path = write_h5(tmp_path / "model.h5", config, {"lstm": arrays}, "2.2.4")
     w, u = (
         [block.ravel().reshape(2, -1) for block in np.hsplit(k, 4)] for k in (kernel, recurrent)
@@ -173,22 +182,49 @@ def test_long_lists_of_names_are_split_over_attributes(tmp_path):
 
 
 def test_a_functional_model_of_tensorflow_2_0(tmp_path):
-    def node(entry, *sources):
-        inbound = [[[source, 0, 0, {}] for source in sources]] if sources else []
-        return entry | {"name": entry["config"]["name"], "inbound_nodes": inbound}
-
     def op(name, source, constants, **attributes):
         graph = {"op": name, "attr": {"T": {"type": "DT_FLOAT"}, **attributes}}
-        return node(layer("TensorFlowOpLayer", name, node_def=graph, constants=constants), source)
+        return called(layer("TensorFlowOpLayer", name, node_def=graph, constants=constants), source)
 
     layers = [
-        node(layer("InputLayer", "in", batch_input_shape=[None, 3], dtype="float32")),
+        called(layer("InputLayer", "in", batch_input_shape=[None, 3], dtype="float32")),
         op("Sub", "in", {"0": 2.0}),
         op("Mean", "Sub", {"1": 1}, keep_dims={"b": True}),
-        node(layer("Dense", "d", units=3), "Mean"),
+        called(layer("Dense", "d", units=3), "Mean"),
     ]
     config = {"layers": layers, "input_layers": ["in", 0, 0], "output_layers": [["d", 0, 0]]}
     kernel, bias = (weights := kernel_and_bias("d", 1, 3)).values()
     path = write_h5(tmp_path / "m.h5", {"class_name": "Model", "config": config}, {"d": weights})
     x = normal(2, 3)
     check(path, x, (2 - x).mean(1, keepdims=True) @ kernel + bias)
+
+
+def test_a_sequential_of_keras_1_may_start_with_a_merge_of_others(tmp_path):
+    def branch(name):
+        dense = layer("Dense", name, output_dim=3, batch_input_shape=[None, 3])
+        return {"class_name": "Sequential", "config": [dense]}
+
+    merge = layer("Merge", "merge", mode="mul", layers=[branch("left"), branch("right")])
+    layers = [merge, layer("TimeDistributedDense", "head", output_dim=3)]
+    path, weights = keras_1(tmp_path, layers, {"left": FIRST, "right": SECOND, "head": FIRST})
+
+    def dense(x, both):
+        kernel, bias = both.values()
+        return x @ kernel + bias
+
+    a, b = normal(2, 3), normal(2, 3, seed=1)
+    check(path, [a, b], dense(dense(a, FIRST) * dense(b, SECOND), FIRST), weights)
+
+
+def test_a_dropout_rate_of_one_dropped_nothing_in_keras_2(tmp_path):
+    config = sequential(layer("Dropout", "dropout", rate=1.0, batch_input_shape=[None, 3]))
+    model = from_keras(write_h5(tmp_path / "model.h5", config, {"dropout": {}}, "2.2.4"))
+    assert_close(model(normal(2, 3), training=True), normal(2, 3))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_rescaled_integers_do_not_wrap_round(dtype, tmp_path):
+    start = layer("InputLayer", "in", batch_input_shape=[None, 2], dtype=dtype)
+    config = sequential(start, layer("Rescaling", "scale", scale=2, offset=-1))
+    model = from_keras(write_h5(tmp_path / "model.h5", config, {"scale": {}}))
+    assert model([[0, 255]]).tolist() == [[-1, 509]]

@@ -26,6 +26,7 @@ def any_layer(keras, rng, shape):
         lambda: L.BatchNormalization(momentum=0.7, center=pick([True, False]), **trained),
         lambda: L.LayerNormalization(epsilon=0.1, **trained),
         lambda: L.Activation(pick(SMOOTH[:-1])),
+        lambda: L.PReLU(**trained),
     ]
     if len(shape) == 3:
         choices += [
@@ -33,6 +34,8 @@ def any_layer(keras, rng, shape):
             lambda: L.SeparableConv2D(size, 2, **window, **common),
             lambda: L.Conv2DTranspose(size, 2, padding="same", **common),
             lambda: pick([L.MaxPooling2D, L.AveragePooling2D])(2, **window),
+            lambda: L.DepthwiseConv2D(2, **window, **common),
+            lambda: pick([L.ZeroPadding2D(1), L.UpSampling2D((1, 2)), L.CenterCrop(3, 4)]),
             lambda: pick([L.Flatten(), L.GlobalAveragePooling2D(), L.Reshape((-1, shape[-1]))]),
         ]
     if len(shape) == 2:
@@ -47,6 +50,9 @@ def any_layer(keras, rng, shape):
             lambda: L.Conv1D(size, 2, padding=pick(["same", "causal"]), **common),
             lambda: L.TimeDistributed(L.Dense(size, **penalty)),
             L.GlobalAveragePooling1D,
+            lambda: pick([L.MaxPooling1D, L.AveragePooling1D])(2, **window),
+            lambda: L.RNN([L.GRUCell(2), L.LSTMCell(size)], return_sequences=True),
+            lambda: L.EinsumDense("abc,cd->abd", (None, size), bias_axes="d", **penalty),
         ]
     return pick(choices)()
 
@@ -82,8 +88,8 @@ def any_functional(keras, rng, shape):
     return keras.Model(*(ends if ends[1:] else ends[0] for ends in (inputs, outputs)))
 
 
-@pytest.mark.sample(0.05)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sample(0)
+@pytest.mark.parametrize("seed", range(4 * len(CONTAINERS)))
 def test_a_random_model_agrees_before_and_after_three_steps(seed, tmp_path):
     library, container = CONTAINERS[seed % len(CONTAINERS)]
     keras, rng = pytest.importorskip(library), random.Random(seed)

@@ -1,4 +1,4 @@
-"""The README's first example and the import of a SavedModel need only an install of jgrads."""
+"""The README's first example, a SavedModel and a Keras file need only an install of jgrads."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.keras.files import layer, normal, sequential, write_h5
 from tests.support.peers import tf
 
 ROOT = Path(__file__).parents[2]
@@ -43,16 +44,17 @@ def test_the_first_example_prints_what_it_says(tmp_path):
 
 IMPORT = """
 import os
-import numpy as np, optax, orbax.checkpoint as ocp
+import jax, numpy as np, optax, orbax.checkpoint as ocp
 from flax import nnx
-from jgrads.flax import from_tensorflow
+from jgrads.flax import from_keras, from_tensorflow
 
-model, x = from_tensorflow("modèle 1/"), np.float32([[1, 0], [0, 1], [1, 1]])
-checkpointer, folder = ocp.StandardCheckpointer(), os.path.abspath("trained")
+model, x = {model}, np.float32([[1, 0], [0, 1], [1, 1]])
+checkpointer, folder = ocp.StandardCheckpointer(), os.path.abspath("{folder}")
+predict = lambda model: jax.tree.leaves(model(x))[0]
 """
 TRAIN = """
 optimizer = nnx.Optimizer(model, optax.sgd(0.2), wrt=nnx.Param)
-slope = nnx.grad(lambda model: ((model(x)["y"] - x @ np.float32([[2], [3]])) ** 2).sum())
+slope = nnx.grad(lambda model: ((predict(model) - x @ np.float32([[2], [3]])) ** 2).sum())
 step = nnx.jit(lambda model, optimizer: optimizer.update(model, slope(model)))
 for _ in range(50):
     step(model, optimizer)
@@ -61,8 +63,20 @@ checkpointer.wait_until_finished()
 """
 OPEN = """
 nnx.update(model, checkpointer.restore(folder, nnx.state(model)))
-print(*(f"{y:.3f}" for y in model(x)["y"][:, 0]))
+print(*(f"{y:.3f}" for y in predict(model)[:, 0]))
 """
+
+
+def check_training(python, prelude, cwd, model, folder):
+    start = prelude + IMPORT.format(model=model, folder=folder)
+    run(python, "-c", start + TRAIN, cwd=cwd)
+    assert run(python, "-c", start + OPEN, cwd=cwd) == "2.000 3.000 5.000\n"
+
+
+def check_keras_file(python, prelude, cwd):
+    dense = layer("Dense", "dense", units=1, use_bias=False, batch_input_shape=[None, 2])
+    write_h5(cwd / "modèle 1.h5", sequential(dense), {"dense": {"kernel:0": normal(2, 1)}})
+    check_training(python, prelude, cwd, 'from_keras("modèle 1.h5")', "from_h5")
 
 
 def check_saved_model(python, prelude, cwd):
@@ -72,8 +86,7 @@ def check_saved_model(python, prelude, cwd):
         tf.TensorSpec([None, 2])
     )
     tf.saved_model.save(module, str(cwd / "modèle 1"), serve)
-    run(python, "-c", prelude + IMPORT + TRAIN, cwd=cwd)
-    assert run(python, "-c", prelude + IMPORT + OPEN, cwd=cwd) == "2.000 3.000 5.000\n"
+    check_training(python, prelude, cwd, 'from_tensorflow("modèle 1/")', "trained")
 
 
 def test_a_saved_model_trains_and_opens_again_with_no_tensorflow(tmp_path):
@@ -95,3 +108,4 @@ def test_a_fresh_install_of_the_last_commit(source, tmp_path):
     check_example(python, prelude, tmp_path)
     run(python, "-m", "pip", "install", "--no-compile", "optax", "orbax-checkpoint", cwd=tmp_path)
     check_saved_model(python, prelude, tmp_path)
+    check_keras_file(python, prelude, tmp_path)

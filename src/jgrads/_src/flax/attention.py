@@ -18,7 +18,7 @@ from jgrads._src.flax.initializers import Initializer
 from jgrads._src.flax.layer import Layer, named, read
 from jgrads._src.flax.randomness import Stochastic, check_rate
 from jgrads._src.ops.softmax import Softmax
-from jgrads._src.ops.trigonometry import Tanh
+from jgrads._src.ops.trigonometry import Sigmoid, Tanh
 
 Array = jax.Array
 
@@ -72,7 +72,11 @@ class _Attending(Layer, Stochastic):
 
 
 def _allowed(
-    counts: tuple[int, int], causal: bool, queries: Tensor | None, *keys: Tensor | None
+    counts: tuple[int, int],
+    causal: bool,
+    queries: Tensor | None,
+    *keys: Tensor | None,
+    window: int | None = None,
 ) -> Array | None:
     """Which key each query may see, as (batch, queries, keys) with 1 on axes that do not matter."""
     masks = [jnp.asarray(mask, bool)[..., None, :] for mask in keys if mask is not None]
@@ -80,6 +84,9 @@ def _allowed(
         masks.append(jnp.asarray(queries, bool)[..., None])
     if causal:
         masks.append(jnp.tri(*counts, dtype=bool)[None])
+    if window is not None:
+        within = jnp.tri(*counts, window - 1, dtype=bool) & ~jnp.tri(*counts, -window, dtype=bool)
+        masks.append(within[None])
     return jnp.stack(jnp.broadcast_arrays(*masks)).all(0) if masks else None
 
 
@@ -89,6 +96,11 @@ class MultiHeadAttention(_Attending):
     `query`, `key` and `value` each have a `kernel` of (features, num_heads, head size) and a
     `bias`. `attention_output` has a `kernel` of (num_heads, value_dim, *output_shape).
     `value_features` is `in_features` by default, and `key_features` is `value_features`.
+
+    With `num_key_value_heads`, consecutive heads share their keys and values, as in Keras's
+    `GroupQueryAttention`. With `sliding_window`, a query sees only the keys that are fewer steps
+    away than that. With `use_gate`, the sigmoid of a projection `gate` of the query scales each
+    head's result.
 
     A query whose keys are all masked attends to none with `zero_masked_rows=True`, and to all
     equally with False, as in Keras 2. By default it is the first if the layer has dropout or
@@ -118,6 +130,9 @@ class MultiHeadAttention(_Attending):
         bias_initializer: Initializer = "zeros",
         value_features: int | None = None,
         key_features: int | None = None,
+        num_key_value_heads: int | None = None,
+        sliding_window: int | None = None,
+        use_gate: bool = False,
         zero_masked_rows: bool | None = None,
         dtype: DTypeLike | None = None,
         param_dtype: DTypeLike = jnp.float32,
@@ -141,11 +156,22 @@ class MultiHeadAttention(_Attending):
         )
         self.dropout = check_rate("dropout", dropout)
         self.zero_masked_rows = zero_masked_rows
+        self.sliding_window = (
+            None if sliding_window is None else size("sliding_window", sliding_window)
+        )
+        groups = size("num_key_value_heads", num_key_value_heads, num_heads)
+        if num_heads % groups:
+            raise errors.value_error("num_key_value_heads", f"divide {num_heads} heads", groups)
 
         alike: Any = (use_bias, kernel_initializer, bias_initializer, param_dtype, rngs)
         self.query = Projection((in_features,), (num_heads, key_dim), *alike)
-        self.key = Projection((key_features,), (num_heads, key_dim), *alike)
-        self.value = Projection((value_features,), (num_heads, self.value_dim), *alike)
+        self.key = Projection((key_features,), (groups, key_dim), *alike)
+        self.gate = (
+            Projection((in_features,), (num_heads, self.value_dim), *alike)
+            if checks.flag("use_gate", use_gate)
+            else nnx.data(None)
+        )
+        self.value = Projection((value_features,), (groups, self.value_dim), *alike)
         self.attention_output = Projection((num_heads, self.value_dim), out, *alike)
         self._take_stream(rngs, bool(dropout))
 
@@ -172,18 +198,20 @@ class MultiHeadAttention(_Attending):
         # The axes that attention runs over become one, after the heads: (..., heads, steps, size).
         first = q.ndim - len(over)
         places = tuple(range(first, q.ndim))
-        q, k, v = (
-            jnp.moveaxis(x, over, places) for x in (self.query(q), self.key(k), self.value(v))
-        )
+        gate = None if self.gate is None else Sigmoid(self.gate(q))
+        k, v = (x.repeat(self.num_heads // x.shape[-2], -2) for x in (self.key(k), self.value(v)))
+        q, k, v = (jnp.moveaxis(x, over, places) for x in (self.query(q), k, v))
         sizes = q.shape[first:-1], k.shape[first:-1]
         q, k, v = (jax.lax.collapse(x, first, -1) for x in (q, k, v))
         scores = (q * self.key_dim**-0.5) @ k.swapaxes(-1, -2)
         whole = (*scores.shape[:-2], *sizes[0], *sizes[1])
 
         counts = scores.shape[-2], scores.shape[-1]
-        masks = _allowed(counts, use_causal_mask, query_mask, value_mask, key_mask), attention_mask
+        by_step = _allowed(
+            counts, use_causal_mask, query_mask, value_mask, key_mask, window=self.sliding_window
+        )
         allowed = None
-        for mask in (jnp.asarray(m, bool) for m in masks if m is not None):
+        for mask in (jnp.asarray(m, bool) for m in (by_step, attention_mask) if m is not None):
             # A mask lacks the axes of the heads, and perhaps those of the batch.
             at = max(mask.ndim - 2 * len(over), 0)
             mask = jnp.expand_dims(mask, tuple(range(at, at + len(whole) - mask.ndim)))
@@ -196,7 +224,7 @@ class MultiHeadAttention(_Attending):
 
         y = self._dropped(shares, training) @ v
         y = jnp.moveaxis(y.reshape(*y.shape[:-2], *sizes[0], self.value_dim), places, over)
-        y = self.attention_output(y)
+        y = self.attention_output(y if gate is None else y * gate)
         return (y, shares.reshape(whole)) if return_attention_scores else y
 
 

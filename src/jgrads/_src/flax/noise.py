@@ -75,3 +75,19 @@ class StochasticDepth(_AtRate):
 
     def _perturb(self, x: Array) -> Array:
         return x * self._dropout_factors(self.rate, (x.shape[0], *[1] * (x.ndim - 1)), x)
+
+
+class InferenceOnly(Perturbing):
+    """Stands for a Keras layer of the class `kind`, whose random change jgrads does not have.
+
+    In inference it passes its input on, as that layer does. In training it raises an error.
+    """
+
+    def __init__(self, kind: str) -> None:
+        self.kind, self.deterministic = kind, False
+
+    def _perturb(self, x: Array) -> Array:
+        raise NotImplementedError(
+            f"jgrads does not have what Keras's {self.kind} does in training. Put a function or a "
+            "module in this layer's place: `lambda x: x` trains without it"
+        )

@@ -1,7 +1,7 @@
 """The recurrent layers. `recurrence.py` holds what they share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -173,18 +173,8 @@ class LSTM(_LongShortTerm):
         return outputs, states
 
 
-class ConvLSTM2D(_LongShortTerm):
-    """An `LSTM` whose two products are convolutions, as `keras.layers.ConvLSTM2D`.
-
-    Inputs are (batch, steps, height, width, in_features). `kernel` is (height, width, in_features,
-    4 · filters), and `recurrent_kernel` has `filters` in place of `in_features`.
-
-    >>> import jax.numpy as jnp
-    >>> from flax import nnx
-    >>> from jgrads.flax import ConvLSTM2D
-    >>> ConvLSTM2D(1, 4, 3, rngs=nnx.Rngs(0))(jnp.ones((2, 5, 8, 8, 1))).shape
-    (2, 6, 6, 4)
-    """
+class _ConvLSTM(_LongShortTerm):
+    _axes: ClassVar[int]
 
     @named
     def __init__(
@@ -198,12 +188,13 @@ class ConvLSTM2D(_LongShortTerm):
         dilation_rate: Ints = 1,
         **options: Any,
     ) -> None:
-        def pair(argument: str, value: Ints) -> tuple[int, ...]:
-            return (checks.integers(argument, value, 1, 2, least=1) * 2)[:2]
+        def per_axis(argument: str, value: Ints) -> tuple[int, ...]:
+            sizes = checks.integers(argument, value, 1, self._axes, least=1)
+            return (sizes * self._axes)[: self._axes]
 
-        self.kernel_size = pair("kernel_size", kernel_size)
-        self.strides = pair("strides", strides)
-        self.dilation_rate = pair("dilation_rate", dilation_rate)
+        self.kernel_size = per_axis("kernel_size", kernel_size)
+        self.strides = per_axis("strides", strides)
+        self.dilation_rate = per_axis("dilation_rate", dilation_rate)
         self.padding = checks.choice("padding", padding, ("valid", "same"))
         super().__init__(in_features, filters, **options)
 
@@ -222,6 +213,34 @@ class ConvLSTM2D(_LongShortTerm):
     def _state_shape(self, x: Array) -> tuple[int, ...]:
         drive = jax.eval_shape(lambda: self._product(x, read(self.kernel, x.dtype), False))
         return (x.shape[0], *drive.shape[2:-1], self.units)
+
+
+class ConvLSTM2D(_ConvLSTM):
+    """An `LSTM` whose two products are convolutions, as `keras.layers.ConvLSTM2D`.
+
+    Inputs are (batch, steps, height, width, in_features). `kernel` is (height, width, in_features,
+    4 · filters), and `recurrent_kernel` has `filters` in place of `in_features`.
+
+    >>> import jax.numpy as jnp
+    >>> from flax import nnx
+    >>> from jgrads.flax import ConvLSTM2D
+    >>> ConvLSTM2D(1, 4, 3, rngs=nnx.Rngs(0))(jnp.ones((2, 5, 8, 8, 1))).shape
+    (2, 6, 6, 4)
+    """
+
+    _axes = 2
+
+
+class ConvLSTM1D(_ConvLSTM):
+    """`ConvLSTM2D` for inputs of (batch, steps, width, in_features)."""
+
+    _axes = 1
+
+
+class ConvLSTM3D(_ConvLSTM):
+    """`ConvLSTM2D` for inputs of (batch, steps, depth, height, width, in_features)."""
+
+    _axes = 3
 
 
 class Bidirectional(nnx.Module):

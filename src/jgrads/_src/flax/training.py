@@ -106,10 +106,33 @@ class MinMaxNorm:
 
 
 class ActivityLoss(nnx.Variable):
-    """The penalty on the latest input of an `ActivityRegularization`."""
+    """What the latest call of an `AddLoss` or an `ActivityRegularization` adds to the loss."""
 
 
-class ActivityRegularization(Stochastic):
+class AddLoss(Stochastic):
+    """Returns its input, and notes its sum for `regularization_loss`, as Keras's `add_loss` does.
+
+    Each call replaces the last one's loss.
+    """
+
+    def __init__(self) -> None:
+        self.deterministic = False
+        self.loss = ActivityLoss(jnp.zeros((), jnp.float32))
+
+    def _of(self, inputs: Array) -> Array:
+        return widen(inputs).sum()
+
+    def __call__(self, inputs: Array) -> Array:
+        try:
+            self.loss.set_value(self._of(inputs).astype(self.loss.dtype))
+        except flax_errors.TraceContextError:
+            # `jax.jit(lambda x: model(x))` cannot change the model, and inference need not.
+            if not self.deterministic:
+                raise
+        return inputs
+
+
+class ActivityRegularization(AddLoss):
     """Returns its input, and notes an L1 and L2 penalty on it for `regularization_loss`.
 
     With `per_sample` the penalty is divided by the batch size, as in `tf.keras` and since Keras
@@ -117,19 +140,11 @@ class ActivityRegularization(Stochastic):
     """
 
     def __init__(self, l1: float = 0.0, l2: float = 0.0, *, per_sample: bool = True) -> None:
+        super().__init__()
         self.regularizer, self.per_sample = L1L2(l1, l2), per_sample
-        self.deterministic = False
-        self.loss = ActivityLoss(jnp.zeros((), jnp.float32))
 
-    def __call__(self, inputs: Array) -> Array:
-        loss = self.regularizer(inputs) / (inputs.shape[0] if self.per_sample else 1)
-        try:
-            self.loss.set_value(loss.astype(self.loss.dtype))
-        except flax_errors.TraceContextError:
-            # `jax.jit(lambda x: model(x))` cannot change the model, and inference need not.
-            if not self.deterministic:
-                raise
-        return inputs
+    def _of(self, inputs: Array) -> Array:
+        return self.regularizer(inputs) / (inputs.shape[0] if self.per_sample else 1)
 
 
 def _variables(module: nnx.Module) -> Iterator[nnx.Variable]:
@@ -138,11 +153,11 @@ def _variables(module: nnx.Module) -> Iterator[nnx.Variable]:
     )
 
 
-def regularization_loss(module: nnx.Module) -> Array:
-    """What Keras adds to the loss: the penalties on trainable weights and on activities.
+def regularization_loss(module: nnx.Module, *, weights: bool = True) -> Array:
+    """What Keras adds to the loss: the penalties on trainable weights, and what calls have noted.
 
     Call it within the loss function, after the model. A weight's penalty is the function in its
-    variable's `regularizer` metadata.
+    variable's `regularizer` metadata. `weights=False` leaves those out.
 
     >>> from flax import nnx
     >>> from jgrads.flax import L1L2, Dense, regularization_loss
@@ -155,7 +170,7 @@ def regularization_loss(module: nnx.Module) -> Array:
     for variable in _variables(module):
         if isinstance(variable, ActivityLoss):
             total += variable[...]
-        elif isinstance(variable, nnx.Param) and variable.has_metadata("regularizer"):
+        elif weights and isinstance(variable, nnx.Param) and variable.has_metadata("regularizer"):
             total += variable.get_metadata("regularizer")(variable[...])
     return total
 

@@ -137,8 +137,8 @@ def convert(source: FilePath, folder: FilePath, weights: FilePath | None = None)
     from jgrads._src.keras.models import converting
 
     with errors.errors_from("convert"), _opened(source, weights) as archive:
-        text, arrays, gaps = converting.converted(archive)
-    converting.write(Path(folder), text, arrays)
+        text, files, gaps = converting.converted(archive)
+    converting.write(Path(folder), text, files)
     lines = [f"Wrote {Path(folder, 'model.py')} and its weights."]
     if gaps:
         lines.append("The method of each of these raises an error until you write it:")
@@ -150,13 +150,15 @@ def is_keras_file(source: object) -> bool:
     """Whether `source` is the path of a file in one of Keras's own containers."""
     from jgrads._src.keras.files.opening import container_of
 
-    if not isinstance(source, str | os.PathLike) or not (path := Path(source)).is_file():
+    if not isinstance(source, str | os.PathLike):
         return False
+    if not (path := Path(source)).is_file():
+        return (path / "model.weights.h5").is_file() and (path / "config.json").is_file()
     if (container := container_of(path)) == "zip" and path.suffix != ".keras":
         with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             return "config.json" in archive.namelist()
         return False
-    return container in ("hdf5", "zip")
+    return container in ("hdf5", "zip") or path.suffix in (".h5", ".hdf5", ".keras", ".json")
 
 
 def for_from_tensorflow(

@@ -15,6 +15,7 @@ INNER_LAYERS = {
     "backward_layer": "backward_layer",
     "query_dense": "query",
     "key_dense": "key",
+    "gate_dense": "gate",
     "value_dense": "value",
     "output_dense": "attention_output",
 }
@@ -33,6 +34,10 @@ def attach(model: Spec, archive: Archive, writer: Writer) -> None:
     stored = {one.identity: one.arrays for one in everyone if one.identity and one.arrays}
     for layer in everyone:
         layer.arrays = layer.arrays or stored.get(layer.identity, [])
+    # Its `to_json` marks none. There, the later mentions are those that got no arrays.
+    first = {(one.name, one.kind): one.arrays for one in reversed(everyone)}
+    for layer in everyone if archive.keyed_by == "class" else ():
+        layer.arrays = layer.arrays or first[layer.name, layer.kind]
 
 
 def _misfit(model: Spec, cause: str) -> Refused:
@@ -51,7 +56,8 @@ def _by_class(spec: Spec, group: Group, writer: Writer, seen: set[object]) -> No
     if spec.kind == "TimeDistributed":
         _by_class(spec.layers[0], group.groups.get("layer", Group()), writer, seen)
     elif spec.kind in MODELS:
-        left, counts = dict(group.groups.get("layers", Group()).groups), Counter[str]()
+        listed = group.groups.get("layers") or group.groups.get("_pipeline_layers", Group())
+        left, counts = dict(listed.groups), Counter[str]()
         for layer in (layer for layer in spec.layers if not layer.kind.startswith("ops.")):
             count = counts[layer.key]
             counts[layer.key] += 1
@@ -65,6 +71,12 @@ def _by_class(spec: Spec, group: Group, writer: Writer, seen: set[object]) -> No
             _by_class(layer, left.pop(key, Group()), writer, seen)
         if extra := [key for key, rest in left.items() if rest.everything()]:
             raise _misfit(spec, f"it has no layer for the arrays of {extra[0]!r}")
+    elif spec.kind == "RNN" and spec.parts:  # Its cells go by class and counter too.
+        cells = Spec(spec.name, "Sequential", "", {}, layers=list(spec.parts.values()))
+        _by_class(
+            cells, Group(groups={"layers": group.groups["cell"].groups["cells"]}), writer, seen
+        )
+        spec.arrays = [array for cell in cells.layers for array in cell.arrays]
     else:
         spec.arrays = [a._replace(name="/".join((*path, a.name))) for path, a in ordered(group)]
 

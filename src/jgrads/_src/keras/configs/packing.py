@@ -1,11 +1,12 @@
 """Turns a layer's stored arrays into the weights of Keras 3, and back for saving."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from jgrads._src.keras.configs.roles import RECURRENT, roles
+from jgrads._src.keras.configs.roles import roles
 from jgrads._src.keras.configs.specs import Spec
 from jgrads._src.keras.files.archive import Refused, Stored, Writer
 
@@ -44,12 +45,15 @@ def constant(value: np.ndarray) -> Packed:
 def weights_of(spec: Spec, writer: Writer) -> dict[str, Packed]:
     """The weights by their paths in `roles`."""
     names, arrays = roles(spec), spec.arrays
-    if spec.kind == "Bidirectional":
-        found, half = dict[str, Packed](), len(arrays) // 2
-        for (key, part), share in zip(
-            spec.parts.items(), (arrays[:half], arrays[half:]), strict=True
-        ):
-            part.name, part.arrays = spec.name, share
+    if spec.kind in ("Bidirectional", "RNN") and spec.parts:
+        found, left = dict[str, Packed](), iter(arrays)
+        for n, (key, part) in enumerate(spec.parts.items(), 1):
+            # Keras 1 has more arrays than roles, and always as many for both directions.
+            count = (
+                len(roles(part)) if len(arrays) == len(names) else len(arrays) // len(spec.parts)
+            )
+            part.name = spec.name
+            part.arrays = list(itertools.islice(left, None if n == len(spec.parts) else count))
             found |= {f"{key}/{role}": one for role, one in weights_of(part, writer).items()}
         return found
     if not names and (spec.kind.startswith("Random") or spec.kind.endswith("Dropout")):
@@ -63,8 +67,11 @@ def weights_of(spec: Spec, writer: Writer) -> dict[str, Packed]:
         )
     found = {role: Packed([array]) for role, array in zip(names, arrays, strict=True)}
     found.pop("count", None)
-    if spec.kind in RECURRENT and spec.config.get("cudnn"):
-        return _from_cudnn(found, 4 if spec.kind == "LSTM" else 3)
+    if spec.kind in ("LSTM", "GRU") and "bias" in found:
+        # The long bias tells cuDNN's layout, also where a plain layer is to take such weights.
+        gates = 4 if spec.kind == "LSTM" else 3
+        if found["bias"].shape == (2 * gates * spec.config["units"],):
+            return _from_cudnn(found, gates)
     if "Conv" in spec.kind:
         for role in (role for role in found if role.endswith("kernel")):
             found[role] = _convolution_kernel(found[role], spec, writer)

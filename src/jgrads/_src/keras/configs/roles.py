@@ -4,7 +4,7 @@ import re
 
 from jgrads._src.keras.configs.specs import Spec
 
-RECURRENT = ("SimpleRNN", "GRU", "LSTM", "ConvLSTM2D")
+RECURRENT = ("SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 STATISTICS = ("moving_mean", "moving_variance")
 
 
@@ -25,6 +25,8 @@ def _own(spec: Spec) -> list[str]:
         return ["kernel", "recurrent_kernel", *bias]
     if kind in ("Dense", "Conv", "ConvTranspose", "DepthwiseConv"):
         return ["kernel", *bias]
+    if kind == "EinsumDense":
+        return ["kernel", "bias"] if config.get("bias_axes") else ["kernel"]
     if kind == "SeparableConv":
         return ["depthwise_kernel", "pointwise_kernel", *bias]
     if kind == "LayerNormalization" and config.get("rms_scaling"):
@@ -35,7 +37,8 @@ def _own(spec: Spec) -> list[str]:
     if kind == "Normalization":
         return ["mean", "variance", "count"] if config.get("mean") is None else []
     if kind == "MultiHeadAttention":
-        parts = ("query", "key", "value", "attention_output")
+        gate = ["gate"] if config.get("use_gate") else []
+        parts = ("query", "key", *gate, "value", "attention_output")
         return [f"{part}/{role}" for part in parts for role in ("kernel", *bias)]
     if kind in ("Attention", "AdditiveAttention"):
         concat = ["concat_score_weight"] if config.get("score_mode") == "concat" else []

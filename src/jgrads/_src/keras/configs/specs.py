@@ -121,7 +121,10 @@ def _unwrapped(value: Any) -> Any:
     if kind == "__tuple__":
         return tuple(_unwrapped(value["items"] if config is None else config["value"]))
     if kind in ("__numpy__", "__tensor__"):
-        return np.array(value["config"]["value"], np.dtype(value["config"]["dtype"]))
+        # NumPy would also take a record or an array of any size as the type of one element.
+        if not re.fullmatch(r"[a-z]+\d{0,2}", dtype := value["config"]["dtype"]):
+            raise TypeError(f"an array is of type {dtype!r:.60}")
+        return np.array(value["config"]["value"], dtype)
     if kind == "TensorShape":
         return _unwrapped(value["items"])
     if kind == "__ellipsis__":
@@ -151,6 +154,9 @@ def _parse(entry: dict[str, Any], writer: Writer, default_name: str) -> Spec:
     if "input_layers" in config:
         spec.kind, spec.is_custom = "Functional", False
         _parse_functional(spec, writer)
+    elif kind == "Sequential" and _has_branches(config["layers"]):
+        spec.kind = "Functional"
+        spec.inputs, spec.outputs = _parse_branches(spec, config.pop("layers"), writer)
     elif kind == "Sequential":
         _parse_sequential(spec, writer, entry.get("build_config") or {})
     elif kind == "TimeDistributed":
@@ -185,6 +191,9 @@ def _parse_parts(spec: Spec, writer: Writer) -> None:
         if backward is None:
             settings = spec.parts["backward_layer"].config
             settings["go_backwards"] = not settings.get("go_backwards")
+    if spec.kind == "RNN" and config["cell"]["class_name"] == "StackedRNNCells":
+        cells = enumerate(config.pop("cell")["config"]["cells"])
+        spec.parts = {f"cell_{n}": _parse(cell, writer, "cell") for n, cell in cells}
     activation = config.get("activation")
     if isinstance(activation, dict) and isinstance(activation.get("config"), dict):
         spec.parts["activation"] = _parse(config.pop("activation"), writer, "activation")
@@ -215,6 +224,31 @@ def _parse_sequential(spec: Spec, writer: Writer, build: dict[str, Any]) -> None
         layer.calls.append(Invocation([spec.outputs], {}))
         spec.outputs = Ref(layer.name, len(layer.calls) - 1, 0)
     spec.layers = list(named.values())
+
+
+def _has_branches(entries: list[Any]) -> bool:
+    return any(
+        one.get("class_name") == "Merge" and "layers" in one["config"] for one in entries[:1]
+    )
+
+
+def _parse_branches(whole: Spec, entries: list[Any], writer: Writer) -> tuple[list[Ref], Ref]:
+    """In Keras 1, a `Sequential` may start with a `Merge` of other such models.
+
+    Its file lists the layers of all as its own, so they go into `whole`. This gives their ends.
+    """
+    if not _has_branches(entries):
+        chain = _parse({"class_name": "Sequential", "config": entries}, writer, "branch")
+        known = {layer.name for layer in whole.layers}  # One branch may be merged with itself.
+        whole.layers += [layer for layer in chain.layers if layer.name not in known]
+        return [chain.inputs], chain.outputs
+    branches = (one["config"] for one in entries[0]["config"]["layers"])
+    ends = [_parse_branches(whole, branch, writer) for branch in branches]
+    last: Any = [output for _, output in ends]
+    for entry in entries:
+        whole.layers.append(layer := _parse(entry, writer, f"layer_{len(whole.layers)}"))
+        layer.calls, last = [Invocation([last], {})], Ref(layer.name, 0, 0)
+    return list(dict.fromkeys(ref for inputs, _ in ends for ref in inputs)), last
 
 
 def _parse_functional(spec: Spec, writer: Writer) -> None:

@@ -13,11 +13,15 @@ _CLASSES = {
     "BatchNormalizationV1": "BatchNormalization",
     "BatchNormalizationV2": "BatchNormalization",
     "SyncBatchNormalization": "BatchNormalization",
+    "GroupQueryAttention": "GroupedQueryAttention",
+    "Pipeline": "Sequential",
+    "TimeDistributedDense": "Dense",
     "UnifiedLSTM": "LSTM",
     "UnifiedGRU": "GRU",
 }
 _MERGES = {"sum": "Add", "mul": "Multiply", "ave": "Average", "max": "Maximum"}
 _MERGES |= {"concat": "Concatenate", "dot": "Dot"}
+_CELL = re.compile(r"(SimpleRNN|GRU|LSTM)Cell")
 
 _KERAS_1 = {
     "W_constraint": "kernel_constraint",
@@ -51,6 +55,12 @@ _KERAS_1_EMBEDDING = {
 
 
 def modern(kind: str, config: dict[str, Any], writer: Writer) -> tuple[str, dict[str, Any]]:
+    if kind == "Merge" and str(config.get("mode")) in _MERGES:  # It lasted until Keras 2.1.
+        kind = _MERGES[config["mode"]]
+        config = {"name": config.get("name")} | {
+            "Concatenate": {"axis": config.get("concat_axis", -1)},
+            "Dot": {"axes": config.get("dot_axes", -1)},
+        }.get(kind, {})
     kind = _CLASSES.get(kind, re.sub(r"^(Separable)?Convolution(?=\dD)", r"\1Conv", kind))
     if writer.version < (2,):
         kind, config = _from_keras_1(kind, config)
@@ -58,10 +68,18 @@ def modern(kind: str, config: dict[str, Any], writer: Writer) -> tuple[str, dict
         config["batch_shape"] = config.pop("batch_input_shape")
     if kind == "LeakyReLU" and "alpha" in config:
         config["negative_slope"] = config.pop("alpha")
-    if kind == "RNN" and (cell := re.fullmatch(r"(\w+)Cell", config["cell"]["class_name"])):
+    if kind == "RNN" and (cell := _CELL.fullmatch(config["cell"]["class_name"])):
         kind, config = cell[1], config.pop("cell")["config"] | config
+    if cell := _CELL.fullmatch(kind):  # One of a stack computes what its layer would.
+        kind = cell[1]
+    if kind == "GroupedQueryAttention":
+        config["num_heads"], config["key_dim"] = (
+            config.pop("num_query_heads"),
+            config.pop("head_dim"),
+        )
+        kind = "MultiHeadAttention"
     if kind in ("CuDNNLSTM", "CuDNNGRU"):
-        kind, config = kind[5:], config | {"reset_after": kind == "CuDNNGRU", "cudnn": True}
+        kind, config = kind[5:], config | {"reset_after": kind == "CuDNNGRU"}
     if writer.version < (3,):
         for key in ("activation", "recurrent_activation"):
             if config.get(key) == "hard_sigmoid":
@@ -70,12 +88,6 @@ def modern(kind: str, config: dict[str, Any], writer: Writer) -> tuple[str, dict
 
 
 def _from_keras_1(kind: str, old: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    if kind == "Merge" and isinstance(old.get("mode"), str) and "layers" not in old:
-        kind = _MERGES.get(old["mode"], kind)
-        old = {"name": old.get("name")} | {
-            "Concatenate": {"axis": old.get("concat_axis", -1)},
-            "Dot": {"axes": old.get("dot_axes", -1)},
-        }.get(kind, {})
     names = _KERAS_1 | (_KERAS_1_EMBEDDING if kind == "Embedding" else {})
     config = {names.get(key, key): value for key, value in old.items()}
     if "nb_row" in config:

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import stat
+import struct
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -132,6 +133,25 @@ def _from_unzipped(folder: Path, stack: contextlib.ExitStack) -> Archive:
     return inner._replace(config=_parse_file(folder / "config.json"), writer=writer, copy=copy)
 
 
+class _Stretch(io.RawIOBase):
+    """An uncompressed member, read where it lies. `zipfile` would start over at each seek back."""
+
+    def __init__(self, stream: Any, info: zipfile.ZipInfo) -> None:
+        stream.seek(info.header_offset + 26)  # The header ends in the lengths of two fields.
+        self._start = info.header_offset + 30 + sum(struct.unpack("<HH", stream.read(4)))
+        self._stream, self._size, self._at = stream, info.file_size, 0
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = (0, self._at, self._size)[whence] + offset
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._start + self._at)
+        count = self._stream.readinto(memoryview(buffer)[: max(self._size - self._at, 0)])
+        self._at += count
+        return count
+
+
 def _from_zip(path: Path, stack: contextlib.ExitStack) -> Archive:
     budget, stream = limits.allowance(path.stat().st_size), stack.enter_context(path.open("rb"))
     with decoding():
@@ -153,9 +173,18 @@ def _from_zip(path: Path, stack: contextlib.ExitStack) -> Archive:
         limits.check_claim(name, archive.getinfo(name).file_size, limits.MAX_CONFIG_BYTES)
         return parse(member(name).getvalue())
 
+    def in_place(name: str) -> Any:
+        """With no copy in memory, unless it is compressed. One pass checks the checksum."""
+        if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+            return member(name)
+        with decoding(), archive.open(name) as source:
+            while source.read(2**20):
+                pass
+            return _Stretch(stream, archive.getinfo(name))
+
     about = document("metadata.json") if "metadata.json" in archive.namelist() else {}
     config = document("config.json")
-    weights, _ = stack.enter_context(hdf5.opened(member(_WEIGHTS), path, budget)).weights()
+    weights, _ = stack.enter_context(hdf5.opened(in_place(_WEIGHTS), path, budget)).weights()
 
     def copy(destination: Path, arrays: dict[str, np.ndarray]) -> None:
         with zipfile.ZipFile(destination, "w") as new:

@@ -1,7 +1,6 @@
 """Makes the module of an open file, and gives trained weights back to a copy of the file."""
 
 import math
-from collections.abc import Iterable
 
 import jax
 import jax.numpy as jnp
@@ -23,13 +22,16 @@ from jgrads._src.keras.models.supplying import Layers, at
 from jgrads._src.keras.weights.slots import held
 
 
-def described(archive: Archive, replaced: Iterable[str] = ()) -> Described:
+def described(archive: Archive, layers: Layers | None = None) -> Described:
     writer = versions.writer_of(archive)
     spec = specs.parse_model(archive.config, writer)
     if archive.copy is None and not archive.weights.groups:
-        raise Refused("it holds an architecture and no weights. Pass their file as `weights`")
+        raise Refused(
+            "it holds an architecture and no weights. Give `from_keras` or `convert` their "
+            "file as `weights`"
+        )
     attaching.attach(spec, archive, writer)
-    return describe(spec, writer, set(replaced))
+    return describe(spec, writer, layers)
 
 
 def build(archive: Archive, layers: Layers, rngs: nnx.Rngs) -> KerasModel:
@@ -93,7 +95,7 @@ def trained_arrays(model: nnx.Module, archive: Archive) -> dict[str, np.ndarray]
     weights = list(found.weights)
     try:
         for gap in found.gaps:
-            weights += _of_gap(model, gap)
+            weights += _of_gap(model, gap) if gap.arrays else []
         for path, weight in weights:
             value = np.asarray(_fitting(model, path, weight)[...])
             arrays |= dict(

@@ -11,9 +11,11 @@ from jgrads._src.keras.models.description import Supplied
 from jgrads._src.keras.models.supplying import at
 from jgrads._src.keras.weights.slots import held
 
+Files = dict[str, dict[str, np.ndarray]]
 
-def converted(archive: Archive) -> tuple[str, dict[str, np.ndarray], list[Supplied]]:
-    """The source, its variables' values by path, and the layers whose methods are to be written."""
+
+def converted(archive: Archive) -> tuple[str, Files, list[Supplied]]:
+    """The source, the arrays of each file beside it, and the layers that are yet to be written."""
     found = building.described(archive)
     model = building.skeleton(found, nnx.Rngs(0))
     model.eval()
@@ -28,14 +30,19 @@ def converted(archive: Archive) -> tuple[str, dict[str, np.ndarray], list[Suppli
     for gap in found.gaps:
         holder = "/".join((*gap.path[:-1], printing.stub_weights(gap.path[-1])))
         arrays |= {f"{holder}/{n}": array.read() for n, array in enumerate(gap.arrays)}
-    return printing.source(found.model), arrays, [gap.node for gap in found.gaps]
+    source, constants = printing.source(found.model)
+    files = {printing.WEIGHTS_FILE: arrays}
+    if constants:
+        files[printing.CONSTANTS_FILE] = constants
+    return source, files, [gap.node for gap in found.gaps]
 
 
-def write(folder: Path, source: str, arrays: dict[str, np.ndarray]) -> None:
+def write(folder: Path, source: str, files: Files) -> None:
     """Never replaces a file, since someone may have edited the source of an earlier run."""
-    paths = folder / "model.py", folder / printing.WEIGHTS_FILE
+    paths = [folder / name for name in ("model.py", *files)]
     if existing := [path for path in paths if path.exists()]:
         raise FileExistsError(f"{existing[0]} exists. Remove it, or choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    np.savez(paths[1], **arrays)  # type: ignore[arg-type]
+    for name, arrays in files.items():
+        np.savez(folder / name, **arrays)  # type: ignore[arg-type]
     paths[0].write_text(source, encoding="utf-8")

@@ -1,33 +1,37 @@
 """Walks a model's calls from its outputs back, and has the rules write its description."""
 
 import dataclasses
-import warnings
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from jgrads._src.keras.configs.packing import Packed
 from jgrads._src.keras.configs.specs import MODELS, Ref, Spec, leaves, mapped
-from jgrads._src.keras.files.archive import Stored, Writer
+from jgrads._src.keras.files import limits
+from jgrads._src.keras.files.archive import Refused, Stored, Writer
 from jgrads._src.keras.models import description as d
 from jgrads._src.keras.models import wiring
 from jgrads._src.keras.models.description import Tree
 from jgrads._src.keras.models.identifiers import Namespace, identifier
 from jgrads._src.keras.models.module import KerasModel, one_or_all
-from jgrads._src.keras.rules import merging, penalties
+from jgrads._src.keras.rules import custom, merging, penalties
 from jgrads._src.keras.rules.site import (
     HALF,
     RULES,
     Site,
     Tensor,
     Unsupported,
-    number,
     plus,
     values,
 )
 
 Path = tuple[str, ...]
 _RESERVED = (*dir(KerasModel), "deterministic", "use_running_average", "dtype", "set_view")
+_WHY_NO_RULE = {
+    "Lambda": "its function is code",
+    "TextVectorization": "JAX has no strings. With `lambda ids: ids`, the model takes token ids",
+}
 
 
 class Gap(NamedTuple):
@@ -54,7 +58,7 @@ class _Whole:
     """What a model and those nested in it share."""
 
     writer: Writer
-    replaced: Collection[str]
+    layers: Mapping[str, Any] | None
     batch_size: int | None
     weights: list[tuple[Path, Packed]] = dataclasses.field(default_factory=list)
     gaps: list[Gap] = dataclasses.field(default_factory=list)
@@ -62,10 +66,10 @@ class _Whole:
     ties: list[d.Step] = dataclasses.field(default_factory=list)
 
 
-def describe(spec: Spec, writer: Writer, replaced: Collection[str] = ()) -> Described:
-    """`replaced` holds the names and classes of layers that the caller supplies."""
+def describe(spec: Spec, writer: Writer, layers: Mapping[str, Any] | None) -> Described:
+    """`layers` is what the caller supplies, or None if a method is to be written for each gap."""
     shape = wiring.input_layers(spec)[0].config.get("batch_shape") or [None]
-    whole = _Whole(writer, replaced, shape[0])
+    whole = _Whole(writer, layers, shape[0])
     model = _Scope(whole, ()).model(spec, None)
     model = dataclasses.replace(model, setup=(*model.setup, *whole.ties))
     return Described(model, whole.weights, whole.gaps)
@@ -76,14 +80,16 @@ class _Scope:
 
     def __init__(self, whole: _Whole, path: Path) -> None:
         self.whole, self.path = whole, path
-        self.writer, self.batch_size = whole.writer, whole.batch_size
+        self.writer, self.batch_size, self.layers = whole.writer, whole.batch_size, whole.layers
         self._setup: list[d.Step] = []
         self._steps: list[d.Step] = []
         self._namespace = Namespace(_RESERVED)
         self._attributes: dict[object, d.Attribute] = {}
-        self._nested: dict[Spec, tuple[d.Model, list[Tensor]]] = {}
+        self._nested: dict[Spec, tuple[d.Model, _Scope]] = {}
         self._count = 0
         self.results: list[Tensor] = []
+        self.calls = 0  # of layers, those in nested models included
+        self.notes_losses = False
 
     def _name(self, hint: str) -> d.Name:
         self._count += 1
@@ -91,8 +97,16 @@ class _Scope:
 
     def step(self, value: Tree, layer: str, *hints: str) -> list[d.Name]:
         names = [self._name(hint) for hint in hints]
-        self._steps.append(d.Step(names[0] if len(names) == 1 else tuple(names), value, layer))
+        target = names[0] if len(names) == 1 else tuple(names) or None
+        self._steps.append(d.Step(target, value, layer))
         return names
+
+    def add(self, name: str, value: Tree, layer: str) -> Tree:
+        """A layer that notes a loss. Each call of a shared layer adds one, so each gets its own."""
+        attribute, _ = self._attribute(object(), name)
+        self._setup.append(d.Step(attribute, value, layer))
+        self.notes_losses = True
+        return attribute
 
     def _attribute(self, key: object, name: str) -> tuple[d.Attribute, bool]:
         """The attribute for `key`, and whether it is new. A shared layer asks at each call."""
@@ -124,12 +138,12 @@ class _Scope:
         return layer
 
     def supplied(self, site: Site, name: str, kind: str, cause: str) -> Tree:
-        spec = None if kind == "activation" else site.spec
+        spec = None if kind in ("activation", "mask") else site.spec
         layer, is_new = self._attribute(("supplied", kind, name), name)
         if is_new:
             arrays = [array for one in (spec.leaves() if spec else ()) for array in one.arrays]
             node = d.Supplied(name, kind, cause, tuple(array.shape for array in arrays))
-            keys = (name, spec.name, kind, kind.rpartition(">")[2]) if spec else (name,)
+            keys = custom.keys(spec, name) if spec else (name,)
             self._setup.append(d.Step(layer, node, name))
             self.whole.gaps.append(
                 Gap((*self.path, layer.name), node, keys, arrays, site.spec.trainable)
@@ -147,30 +161,26 @@ class _Scope:
                 del items[length:]
             while len(self._attributes) > attributes:
                 self._namespace.release(self._attributes.popitem()[1].name)
-            return self._by_caller(site, str(error))
+            return custom.by_caller(site, str(error))
 
     def _by_rule(self, site: Site) -> list[Tensor]:
         spec = site.spec
         rule = RULES.get("ops" if spec.kind.startswith("ops.") else spec.kind.rpartition(">")[2])
-        if spec.name in self.whole.replaced or (rule and spec.kind in self.whole.replaced):
+        if self.layers and (spec.name in self.layers or (rule and spec.kind in self.layers)):
             raise Unsupported("the caller replaces it")
         if spec.kind in MODELS:
             return self._call_nested(site)
-        if spec.kind == "ActivityRegularization":
-            strengths = {key: number(site.get(key)) for key in ("l1", "l2") if site.get(key)}
-            return [self._penalized(site, site.x, strengths)]
         if rule is None or spec.is_custom or ">" in spec.kind:
-            is_lambda = spec.kind == "Lambda"
-            raise Unsupported("its function is code" if is_lambda else "its class is not built in")
+            raise Unsupported(_WHY_NO_RULE.get(spec.kind, "its class is not built in"))
+        if any(x.dtype == "string" for x in leaves(site.args, Tensor)):
+            raise Unsupported("it takes text, and JAX has no strings")
         if not spec.layers and not spec.kind.startswith("ops.") and "Op" not in spec.kind:
             site.args[0] = mapped(lambda x: self._cast(site, x), site.args[0], Tensor)
         results = rule(site)
         site.weights  # noqa: B018, which refuses arrays that the layer has no use for
         site.check_all_read()
         results = results if isinstance(results, list) else [results]
-        if setting := spec.config.get("activity_regularizer"):
-            return [self._penalized(site, y, penalties.strengths(setting)) for y in results]
-        return results
+        return penalties.on_activity(site, results)
 
     def _cast(self, site: Site, x: Tensor) -> Tensor:
         """Keras casts a layer's inputs to its dtype. The layers with weights do that here too."""
@@ -179,42 +189,20 @@ class _Scope:
         cast = d.method(x.value, "astype", d.Symbol(f"jax.numpy.{site.dtype}"))
         return site.emit(cast, x.rank, x.mask)
 
-    def _penalized(self, site: Site, y: Tensor, strengths: dict[str, float]) -> Tensor:
-        """Each call of a shared layer adds a penalty, so each gets a layer of its own."""
-        if not strengths:
-            return y
-        per_sample = self.writer.in_tensorflow or self.writer.version >= (3, 14)
-        is_layer = site.spec.kind == "ActivityRegularization"
-        layer, _ = self._attribute(object(), site.name if is_layer else f"{site.name}_activity")
-        made = site.construct("ActivityRegularization", **strengths, per_sample=per_sample)
-        self._setup.append(d.Step(layer, made, site.name))
-        return site.emit(d.call(layer, y.value), y.rank, y.mask)
-
-    def _by_caller(self, site: Site, cause: str) -> list[Tensor]:
-        layer = self.supplied(site, site.name, site.spec.kind.removeprefix("ops."), cause)
-        kwargs = site.spec.config.get("arguments") if site.spec.kind == "Lambda" else None
-        kwargs = {**(kwargs or {}), **site.kwargs}
-        kwargs = {k: v for k, v in kwargs.items() if v is not None and k != "training"}
-        if not leaves(kwargs.get("mask"), Tensor):
-            kwargs.pop("mask", None)
-        y = Tensor(
-            self.step(
-                d.Call(layer, values(tuple(site.args)), values(kwargs)), site.name, site.name
-            )[0]
-        )
-        if site.used_outputs == 1:
-            return [y]
-        parts = (d.Index(y.value, n) for n in range(site.used_outputs))
-        return [Tensor(self.step(part, site.name, site.name)[0]) for part in parts]
-
     def _call_nested(self, site: Site) -> list[Tensor]:
         layer, is_new = self._attribute(site.name, site.name)
         if is_new:
             scope = _Scope(self.whole, (*self.path, layer.name))
-            self._nested[site.spec] = scope.model(site.spec, site.inputs), scope.results
+            self._nested[site.spec] = scope.model(site.spec, site.inputs), scope
             made = d.call(self._nested[site.spec][0], rngs=d.RNGS)
             self._setup.append(d.Step(layer, made, site.name))
-        model, results = self._nested[site.spec]
+        model, scope = self._nested[site.spec]
+        results = scope.results
+        self.calls += scope.calls
+        self.notes_losses |= scope.notes_losses
+        if scope.notes_losses and not is_new:  # This call would replace the last one's losses.
+            noted = d.call("jgrads.flax.regularization_loss", layer, weights=False)
+            penalties.add_loss(site, f"{site.name}_loss", noted)
         pairs = list(zip(site.inputs, model.masks, strict=True))
         if any(x.mask and not taken for x, taken in pairs):
             raise Unsupported("it gets a mask in one of its calls, and none in its first")
@@ -245,6 +233,8 @@ class _Scope:
         """An input as the layers see it. The outermost model casts it, as Keras does."""
         shape = layer.config.get("batch_shape")
         rank = len(shape) if shape else outer.rank if outer else None
+        if outer is None and wiring.takes_text(spec, layer):
+            return Tensor(name, dtype="string")
         if outer is None:
             dtype = d.Symbol(f"jax.numpy.{wiring.input_dtype(spec, layer)}")
             cast = d.call("jax.numpy.asarray", name, dtype)
@@ -278,24 +268,29 @@ class _Scope:
                 )
                 x = dataclasses.replace(x, mask=Tensor(mask, plus(x.rank, -1)))
             tensors[ref.layer, ref.call] = [x]
-            shape = layer.config.get("batch_shape")
+            shape = None if x.dtype == "string" else layer.config.get("batch_shape")
             declared.append((layer.name, tuple(shape) if shape else None))
 
-        def tensor(ref: Ref) -> Tensor:
+        lost = wiring.lost_masks(spec, self.writer)
+
+        def tensor(ref: Ref, user: wiring.Key = ("", -1)) -> Tensor:
             x = tensors[ref.layer, ref.call][ref.output]
+            x = dataclasses.replace(x, mask=None) if ref in lost.get(user, ()) else x
             return x if ref.rank is None else dataclasses.replace(x, rank=ref.rank)
 
         used: dict[tuple[str, int], int] = defaultdict(lambda: 1)
         for ref in leaves([spec.outputs, [list(c) for one in spec.layers for c in one.calls]], Ref):
             used[ref.layer, ref.call] = min(max(used[ref.layer, ref.call], ref.output + 1), 1024)
         for layer, call in wiring.in_order(spec):
-            args, kwargs = mapped(tensor, list(layer.calls[call]), Ref)
+            args, kwargs = mapped(
+                partial(tensor, user=(layer.name, call)), list(layer.calls[call]), Ref
+            )
             site = Site(self, layer, layer.name, wiring.first_by_position(args, kwargs), kwargs)
             site.used_outputs = used[layer.name, call]
             tensors[layer.name, call] = self.apply(wiring.with_given_masks(site))
-        if losses := [layer.name for layer in spec.layers if layer.kind == "AddLoss"]:
-            text = f"the losses that {spec.name!r} got from `add_loss` are left out: {losses}"
-            warnings.warn(text, stacklevel=2)
+            self.calls += 1
+            if self.calls > limits.MAX_ENTRIES:
+                raise Refused(f"it has over {limits.MAX_ENTRIES:,} calls of layers")
 
         self.results = leaves(mapped(tensor, spec.outputs, Ref), Tensor)
         once = {layer.name for layer in spec.layers if len(layer.calls) <= 1}
@@ -314,4 +309,15 @@ class _Scope:
                 name: values(one_or_all(ys)) for (name, _), ys in tensors.items() if name in once
             },
         )
-        return d.pruned(model)
+        return self._without_idle_masks(d.pruned(model))
+
+    def _without_idle_masks(self, model: d.Model) -> d.Model:
+        """Nobody need say which mask a custom layer passes on, if no layer uses that."""
+        used = {(*self.path, name) for name in d.layers_in(model.steps)}
+        own = (gap for gap in self.whole.gaps if gap.path[:-1] == self.path)
+        idle = {gap.path for gap in own if gap.node.kind == "mask"} - used
+        self.whole.gaps[:] = [gap for gap in self.whole.gaps if gap.path not in idle]
+        gone = [d.Attribute(d.SELF, path[-1]) for path in idle]
+        return dataclasses.replace(
+            model, setup=tuple(s for s in model.setup if s.target not in gone)
+        )

@@ -169,11 +169,14 @@ def layers_in(tree: Tree) -> set[str]:
 
 
 def pruned(model: Model) -> Model:
-    """`model`, less the steps that its outputs do not need, or whose results it gets as inputs."""
+    """`model`, less the steps that its outputs do not need, or whose results it gets as inputs.
+
+    A step with no target notes a loss, and stays.
+    """
     given = set(names_in([model.inputs, model.masks]))
     needed, steps = set(names_in([model.outputs, model.output_masks])), []
     for step in reversed(model.steps):
-        if needed.intersection(names_in(step.target)) - given:
+        if step.target is None or needed.intersection(names_in(step.target)) - given:
             needed.update(names_in(step.value))
             steps.append(step)
     known = given.union(names_in([step.target for step in steps]))

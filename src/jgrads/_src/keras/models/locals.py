@@ -18,7 +18,20 @@ def local_names(model: d.Model, reserved: tuple[str, ...]) -> dict[d.Name, str]:
         born |= dict.fromkeys(d.names_in(step.target), n)
         last_use = dict.fromkeys(d.names_in(step.value), n) | last_use
     namespace = Namespace(
-        (*reserved, "self", "x", "mask", "inputs", "outputs", "return_mask", "_", "l", "O", "I")
+        (
+            *reserved,
+            "self",
+            "x",
+            "y",
+            "mask",
+            "inputs",
+            "outputs",
+            "return_mask",
+            "_",
+            "l",
+            "O",
+            "I",
+        )
     )
     is_single = isinstance(model.inputs, d.Name)
     names, next_birth = {}, {"x": math.inf, "mask": math.inf}
@@ -31,6 +44,8 @@ def local_names(model: d.Model, reserved: tuple[str, ...]) -> dict[d.Name, str]:
             names[name] = "_"
         elif is_free and (is_single or name not in parameters):
             names[name], next_birth[short] = short, born[name]
+    if is_single:
+        _name_branches(model, names, born, last_use)
     by_hint: dict[d.Name, str] = {}
     for name in sorted(born.keys() - names.keys(), key=lambda name: name.number):
         # An input keeps its name through the cast that it gets first.
@@ -38,7 +53,32 @@ def local_names(model: d.Model, reserved: tuple[str, ...]) -> dict[d.Name, str]:
         before = [one for one in d.names_in(made.value) if one in by_hint]
         same = [one for one in before if one.hint == name.hint and last_use[one] == born[name]]
         is_heir = same and isinstance(made.target, d.Name)
-        by_hint[name] = (
-            by_hint[same[0]] if is_heir else namespace.fresh(identifier(name.hint, "value"))
-        )
+        hint = f"{made.layer}_mask" if name.hint == "mask" and made.layer else name.hint
+        by_hint[name] = by_hint[same[0]] if is_heir else namespace.fresh(identifier(hint, "value"))
     return names | by_hint
+
+
+def _name_branches(
+    model: d.Model, names: dict[d.Name, str], born: dict[d.Name, int], last_use: dict[d.Name, int]
+) -> None:
+    """Where the model forks in two and joins again, the trunk stays `x` and the branch is `y`."""
+    stretches: list[list[d.Name]] = []
+    end = -2
+    for name in sorted(born, key=born.__getitem__):
+        if name.hint != "mask" and names.get(name) != "_":
+            if born[name] >= end:
+                stretches.append([])
+            stretches[-1].append(name)
+            end = max(end, last_use.get(name, -1))
+    for stretch in stretches:
+        holders: dict[str, d.Name] = {}
+        chosen = {}
+        for name in stretch:
+            free = [
+                key for key in "xy" if key not in holders or last_use[holders[key]] <= born[name]
+            ]
+            if not free or last_use.get(name) in (None, len(model.steps)):
+                break
+            chosen[name], holders[free[0]] = free[0], name
+        else:
+            names |= chosen

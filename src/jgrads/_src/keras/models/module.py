@@ -89,9 +89,10 @@ class KerasModel(nnx.Module):
         """The part of this model that leads from the results of some layers to those of others.
 
         Both are Keras names, and default to the model's own ends. The part shares its layers with
-        this model, so training one trains the other.
+        this model, so training one trains the other. It leaves out the losses of `add_loss`.
         """
-        whole = part = self._description
+        whole = self._description
+        part = dataclasses.replace(whole, steps=tuple(s for s in whole.steps if s.target))
         with errors.errors_from("cut"):
             if outputs is not None:
                 ends = _ends(whole, "outputs", outputs)

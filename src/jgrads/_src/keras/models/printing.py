@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from jgrads._src.keras.configs.specs import leaves
 from jgrads._src.keras.models import description as d
 from jgrads._src.keras.models.description import Tree
@@ -14,11 +16,23 @@ from jgrads._src.keras.models.identifiers import Namespace, identifier
 from jgrads._src.keras.models.locals import local_names
 from jgrads._src.keras.models.module import one_or_all
 
-WEIGHTS_FILE = "weights.npz"
+WEIGHTS_FILE, CONSTANTS_FILE = "weights.npz", "constants.npz"
+_MOST_NUMBERS = 10  # in a list that is written out
 _WIDTH = 88
 _INDENT = " " * 4
 _SHORT = {"jax.numpy.": "jnp.", "flax.nnx.": "nnx.", "jgrads.flax.": ""}
-_GLOBALS = (*dir(builtins), "Model", "Path", "jax", "jgrads", "jnp", "load", "nnx")
+_GLOBALS = (
+    *dir(builtins),
+    "CONSTANTS",
+    "Model",
+    "Path",
+    "jax",
+    "jgrads",
+    "jnp",
+    "load",
+    "nnx",
+    "np",
+)
 
 _LOAD = f'''def load() -> Model:
     """The model with its trained weights, in inference mode."""
@@ -53,7 +67,8 @@ class _Text(NamedTuple):
         return [outer + self.head, *middle, outer + self.tail + end]
 
 
-def source(model: d.Model) -> str:
+def source(model: d.Model) -> tuple[str, dict[str, np.ndarray]]:
+    """The text, and the tables of numbers that it reads from `CONSTANTS_FILE`."""
     printer = _Printer()
     printer.write(model, "Model")
     layers = sorted(
@@ -64,6 +79,7 @@ def source(model: d.Model) -> str:
     imports = [
         *(["import jax"] if "jax" in printer.modules else []),
         *(["import jax.numpy as jnp"] if "jnp" in printer.modules else []),
+        *(["import numpy as np"] if printer.constants else []),
         "from flax import nnx",
         "",
         "# isort: split",  # Sorters differ on whether jgrads belongs in the section above.
@@ -76,7 +92,9 @@ def source(model: d.Model) -> str:
     ]
     top = ['"""A model that was converted from Keras. `load()` gives it with its weights."""', ""]
     head = "\n".join([*top, "from pathlib import Path", "", *imports])
-    return "\n\n\n".join([head, *printer.classes, _LOAD]) + "\n"
+    if printer.constants:
+        head += f'\n\nCONSTANTS = dict(np.load(Path(__file__).with_name("{CONSTANTS_FILE}")))'
+    return "\n\n\n".join([head, *printer.classes, _LOAD]) + "\n", printer.constants
 
 
 def stub_weights(attribute: str) -> str:
@@ -89,6 +107,8 @@ class _Printer:
         self.classes: list[str] = []
         self.layers: set[str] = set()
         self.modules: set[str] = set()
+        self.constants: dict[str, np.ndarray] = {}
+        self._tables: dict[int, str] = {}  # The key of each list that has gone there, by its id.
         flax = d.Symbol("jgrads.flax").resolve()
         self._reserved = (*_GLOBALS, *flax.__all__)
         self._class_names = Namespace(self._reserved)
@@ -207,6 +227,25 @@ class _Printer:
         is_loose = isinstance(tree, d.Binary) and d.OPERATORS[tree.symbol][0] <= level
         return f"({self._text(tree)})" if is_loose else str(self._text(tree))
 
+    def _subscript(self, key: Tree) -> _Text:
+        if not isinstance(key, slice):
+            return self._text(key)
+        ends = (key.start, key.stop, key.step)[: 2 if key.step is None else 3]
+        return _Text(":".join("" if end is None else str(self._text(end)) for end in ends))
+
+    def _table(self, listed: Tree) -> str | None:
+        """How to read `listed` from the file of constants, if it is a long table of numbers."""
+        if id(listed) not in self._tables:
+            if len(leaves(listed, float)) + len(leaves(listed, int)) <= _MOST_NUMBERS:
+                return None
+            if not all(isinstance(one, int | float) for one in np.array(listed, object).flat):
+                return None
+            if (array := np.array(listed)).dtype == object:  # It has integers of over 64 bits.
+                return None
+            self._tables[id(listed)] = key = f"table_{len(self.constants)}"
+            self.constants[key] = array
+        return f'CONSTANTS["{self._tables[id(listed)]}"]'
+
     def _text(self, tree: Tree) -> _Text:
         def each(items: Tree) -> tuple[_Text, ...]:
             return tuple(map(self._text, items))
@@ -226,7 +265,10 @@ class _Printer:
                 return _Text(f"{self._operand(of)}.{name}")
             case d.Index(of, key):
                 is_spread = isinstance(key, tuple) and len(key) > 1
-                return _Text(f"{self._operand(of)}[", each(key if is_spread else [key]), "]")
+                subscripts = map(self._subscript, key if is_spread else [key])
+                return _Text(f"{self._operand(of)}[", tuple(subscripts), "]")
+            case d.Call(d.Symbol("jax.numpy.array"), [listed]) if table := self._table(listed):
+                return _Text(f"{self._text(tree.function)}({table})")
             case d.Call(function, args, kwargs):
                 keywords = [self._text(v).after(f"{key}=") for key, v in kwargs.items()]
                 if any(identifier(key, "keyword") != key for key in kwargs):
@@ -237,6 +279,8 @@ class _Printer:
             case d.Default(name, value):
                 given = self._text(name)
                 return _Text(f"{self._text(value)} if {given} is None else {given}")
+            case list() if table := self._table(tree):
+                return _Text(f"{table}.tolist()")
             case list():
                 return _Text("[", each(tree), "]")
             case tuple():
@@ -245,8 +289,7 @@ class _Printer:
                 entries = (self._text(item).after(f"{self._text(k)}: ") for k, item in tree.items())
                 return _Text("{", tuple(entries), "}")
             case slice():
-                ends = (tree.start, tree.stop, tree.step)[: 2 if tree.step is None else 3]
-                return _Text(":".join("" if end is None else str(self._text(end)) for end in ends))
+                return _Text("slice(", each((tree.start, tree.stop, tree.step)), ")")
             case str():
                 return _Text(_quoted(tree))
             case float() if not math.isfinite(tree):

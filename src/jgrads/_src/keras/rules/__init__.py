@@ -5,6 +5,7 @@ from jgrads._src.keras.rules import (  # noqa: F401
     activations,
     merging,
     operations,
+    penalties,
     random,
     sequences,
     shaping,

@@ -16,10 +16,15 @@ def _name(setting: Any) -> str:
     return "softmax" if name == "softmax_v2" else str(name)
 
 
+def _is_known(site: Site, name: str) -> bool:
+    """People wrote their own `gelu` or `mish` before Keras had them, so `layers` has the say."""
+    return name in KNOWN and name not in (site.scope.layers or ())
+
+
 def built_in(site: Site, key: str, default: str) -> str:
     """The name of an activation that runs within a layer's loop."""
     name = _name(site.get(key, default))
-    if name not in KNOWN or key in site.spec.parts:
+    if not _is_known(site, name) or key in site.spec.parts:
         raise Unsupported(f"its {key} is none of Keras's functions")
     return name
 
@@ -27,7 +32,7 @@ def built_in(site: Site, key: str, default: str) -> str:
 def fused(site: Site) -> dict[str, str]:
     """The `activation` argument, if the layer can apply it. If not, `finished` does."""
     name = _name(site.get("activation", "linear"))
-    return {"activation": name} if name in KNOWN and name != "linear" else {}
+    return {"activation": name} if _is_known(site, name) and name != "linear" else {}
 
 
 def finished(site: Site, y: Tensor) -> Tensor:
@@ -36,7 +41,7 @@ def finished(site: Site, y: Tensor) -> Tensor:
         part.arrays = [w.sources[0] for k, w in site.weights.items() if k.startswith("activation/")]
         (result,) = site.scope.apply(site.inner(part, y, f"{site.name}_activation"))
         return result
-    if (name := _name(site.get("activation", "linear"))) in KNOWN:
+    if _is_known(site, name := _name(site.get("activation", "linear"))):
         return y
     function = site.scope.supplied(site, name, "activation", "it is no function of Keras's own")
     return site.emit(call(function, y.value), y.rank, y.mask)

@@ -90,7 +90,7 @@ def _concatenate(site: Site) -> Tensor:
     else:
         masks = [x.mask.value if x.mask else all_steps(x.value) for x in site.inputs]
         mask = site.new_mask(call("jgrads.concat", masks, axis + (axis < 0)), plus(rank, -1))
-    return site.emit(call("jgrads.concat", [x.value for x in site.inputs], axis), rank, mask)
+    return site.emit(call("jgrads.concat", [x.value for x in site.inputs], axis=axis), rank, mask)
 
 
 def all_steps(x: Tree) -> Tree:
@@ -101,8 +101,8 @@ def all_steps(x: Tree) -> Tree:
 @rule("Dot")
 def _dot(site: Site) -> Tensor:
     (a, b), axes = site.inputs, brief(site.need("axes"))
-    if not a.rank or not b.rank:
-        raise Unsupported("the ranks of its inputs are not known")
+    if not a.rank or not b.rank or a.rank + b.rank > len(string.ascii_lowercase):
+        raise Unsupported("the ranks of its inputs are not known, or are vast")
     first, second = (axes, axes) if isinstance(axes, int) else axes
     letters = iter(string.ascii_lowercase[2:])
     subscripts, operands = [], []

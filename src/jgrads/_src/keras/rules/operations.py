@@ -5,8 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from jgrads._src.flax.activations import BY_NAME
 from jgrads._src.keras.configs.specs import leaves, snake_case
-from jgrads._src.keras.models.description import Binary, Index, Symbol, Tree, call, method
+from jgrads._src.keras.models.description import (
+    Attribute,
+    Binary,
+    Index,
+    Symbol,
+    Tree,
+    call,
+    method,
+)
 from jgrads._src.keras.rules.site import RULES, Site, Tensor, Unsupported, rule, tupled, values
 
 # The functions of TensorFlow that jgrads has under the same name, and with the same arguments.
@@ -40,14 +49,25 @@ _ALIASES = {
     "__operators__.add": "math.add",
     "__operators__.eq": "math.equal",
     "__operators__.ne": "math.not_equal",
+    "linalg.l2_normalize": "math.l2_normalize",
+    "linalg.norm": "norm",
     "math.softmax": "nn.softmax",
+    "nn.l2_normalize": "math.l2_normalize",
     "nn.sigmoid": "math.sigmoid",
     "nn.softplus": "math.softplus",
     "nn.tanh": "math.tanh",
     "absolute": "math.abs",
+    "amax": "math.reduce_max",
+    "amin": "math.reduce_min",
+    "arccos": "math.acos",
+    "arcsin": "math.asin",
+    "arctan": "math.atan",
+    "arctan2": "math.atan2",
     "add_v2": "math.add",
     "clip": "clip_by_value",
     "concatenate": "concat",
+    "isfinite": "math.is_finite",
+    "isnan": "math.is_nan",
     "floor_divide": "math.floordiv",
     "mod": "math.floormod",
     "mul": "math.multiply",
@@ -69,7 +89,7 @@ _KEYWORDS = {
 
 # These `keras.ops` follow NumPy where TensorFlow's functions do not. They only move values.
 _AS_IN_NUMPY = "argmax argmin broadcast_to expand_dims flip moveaxis ones_like repeat split"
-_AS_IN_NUMPY += " squeeze swapaxes take tile where zeros_like"
+_AS_IN_NUMPY += " ravel roll squeeze swapaxes take take_along_axis tile tril triu where zeros_like"
 
 
 def _function(name: str) -> str:
@@ -192,8 +212,20 @@ def _keras_op(site: Site) -> list[Tensor]:
         return _apply(site, name, [kwargs.pop("subscripts"), *site.args], kwargs)
     if name == "pad":
         kwargs |= {"paddings": kwargs.pop("pad_width"), "mode": kwargs["mode"].upper()}
-    if name == "elu" and kwargs.get("alpha") == 1:
-        del kwargs["alpha"]
+    if name in ("cumsum", "softmax", "log_softmax") and "axis" not in kwargs:
+        # For Keras no axis means all of them, and for TensorFlow the first or the last.
+        (y,) = _apply(site, _function(name), [Tensor(method(site.x.value, "ravel"), 1)], kwargs)
+        shaped = method(y.value, "reshape", Attribute(site.x.value, "shape"))
+        return [y if name == "cumsum" else site.emit(shaped, site.x.rank)]
+    if name == "normalize" and kwargs.get("order", 2) == 2:
+        floor = kwargs.get("epsilon", 1e-7) ** 2  # Keras bounds the norm, and this its square.
+        return _apply(
+            site, "math.l2_normalize", site.args, {"axis": kwargs.get("axis"), "epsilon": floor}
+        )
+    if name in BY_NAME and name not in _ACTIVATIONS.split() + _ELEMENTWISE.split() and not kwargs:
+        return [site.emit(call(call("jgrads.flax.activation", name), site.x.value), site.x.rank)]
+    if (name, kwargs) in (("elu", {"alpha": 1}), ("round", {"decimals": 0})):
+        kwargs = {}
     kwargs = {_KEYWORDS.get(key, key): tupled(value) for key, value in kwargs.items()}
     return _apply(site, _function(name), site.args, kwargs)
 

@@ -6,6 +6,11 @@ from jgrads._src.keras.models.description import call
 from jgrads._src.keras.rules.site import Site, Tensor, Unsupported, number, rule, tupled
 
 
+def rate(site: Site, setting: Any) -> Any:
+    """Keras 1 and 2 took a rate outside (0, 1), such as 20 for 20%, and then dropped nothing."""
+    return number(setting) if 0 < setting < 1 or site.version >= (3,) else 0.0
+
+
 @rule("Dropout", "SpatialDropout{n}D")
 def _dropout(site: Site) -> Tensor:
     noise_shape = site.get("noise_shape", ())
@@ -14,7 +19,9 @@ def _dropout(site: Site) -> Tensor:
         shared = [axis + site.channels_first for axis in range(1, site.axes + 1)]
     elif noise_shape and site.x.rank:
         shared = [*range(site.x.rank - len(noise_shape)), *(axis % site.x.rank for axis in shared)]
-    layer = site.layer("flax.nnx.Dropout", number(site.need("rate")), broadcast_dims=tuple(shared))
+    layer = site.layer(
+        "flax.nnx.Dropout", rate(site, site.need("rate")), broadcast_dims=tuple(shared)
+    )
     mode = {} if (training := site.forced_mode()) is None else {"deterministic": not training}
     return site.like_input(call(layer, site.x.value, **mode))
 
@@ -31,7 +38,7 @@ def _gaussian_noise(site: Site) -> Tensor:
 
 @rule("GaussianDropout", "AlphaDropout")
 def _other_dropout(site: Site) -> Tensor:
-    return _perturbed(site, site.need("rate"))
+    return _perturbed(site, rate(site, site.need("rate")))
 
 
 @rule("StochasticDepth")
@@ -49,7 +56,7 @@ def _factor(site: Site, key: str) -> Any:
 @rule("RandomBrightness", "RandomContrast")
 def _augmentation(site: Site) -> Tensor:
     if site.channels_first:
-        raise Unsupported("images are augmented only with their channels last")
+        return _inference_only(site)
     kind = site.spec.kind
     if kind in ("RandomZoom", "RandomTranslation"):
         factors = [_factor(site, "height_factor"), _factor(site, "width_factor")]
@@ -62,3 +69,21 @@ def _augmentation(site: Site) -> Tensor:
         factors = [(-low, high) if site.version < (3,) else high]
     settings = site.settings("mode", "fill_mode", "interpolation", "fill_value", "value_range")
     return _perturbed(site, *factors, masked=False, **settings)
+
+
+@rule("RandomCrop")
+def _random_crop(site: Site) -> Tensor:
+    if site.channels_first or (3, 6) <= site.version < (3, 8):
+        raise Unsupported("it is built with channels last, and not as Keras 3.6 and 3.7 had it")
+    size = site.need("height"), site.need("width")
+    return _perturbed(site, *size, masked=False, resize=site.version < (3, 6))
+
+
+@rule("AugMix", "CutMix", "MixUp", "RandAugment", "RandomColorDegeneration", "RandomColorJitter")
+@rule("RandomElasticTransform", "RandomErasing", "RandomGaussianBlur", "RandomGrayscale")
+@rule("RandomHeight", "RandomHue", "RandomInvert", "RandomPerspective", "RandomPosterization")
+@rule("RandomSaturation", "RandomSharpness", "RandomShear", "RandomWidth")
+def _inference_only(site: Site) -> Tensor:
+    site.settings(*site.spec.config)  # None of them matters in inference.
+    layer = site.layer("InferenceOnly", site.spec.kind)
+    return site.like_input(call(layer, site.x.value, **site.mode()), masked=False)

@@ -38,7 +38,8 @@ def _pool(site: Site) -> Tensor:
         raise Unsupported("Theano's windows for 'same' pooling are not TensorFlow's")
     name = f"jgrads.nn.{'max' if site.spec.kind.startswith('Max') else 'avg'}_pool{site.axes}d"
     layout = {"data_format": "NC" + "DHW"[-site.axes :]} if site.channels_first else {}
-    y = call(name, site.x.value, size, brief(site.get("strides", size)), padding, **layout)
+    strides = brief(site.get("strides", size))
+    y = call(name, site.x.value, size, strides=strides, padding=padding, **layout)
     return site.like_input(y, masked=False)
 
 
@@ -48,9 +49,9 @@ def _global_pool(site: Site) -> Tensor:
     keep = {"keepdims": True} if site.get("keepdims") else {}
     if is_mean and site.axes == 1 and x.mask is not None and site.version >= (2, 2, 3):
         where = Index(x.mask.value, (slice(None), None)) if axes == 2 else with_last_axis(x.mask)
-        y = method(x.value, "mean", axes, where=where, **keep)
+        y = method(x.value, "mean", axis=axes, where=where, **keep)
     else:
-        y = call("jgrads.reduce_mean" if is_mean else "jgrads.reduce_max", x.value, axes, **keep)
+        y = call(f"jgrads.reduce_{'mean' if is_mean else 'max'}", x.value, axis=axes, **keep)
     return site.emit(y, site.axes + 2 if keep else 2)
 
 
@@ -82,7 +83,7 @@ def _repeat_vector(site: Site) -> Tensor:
 
 @rule("Identity")
 def _identity(site: Site) -> Tensor:
-    return site.x
+    return site.x if site.version >= (3,) else dataclasses.replace(site.x, mask=None)
 
 
 def _borders(site: Site, key: str) -> dict[int, tuple[int, int]]:
@@ -108,15 +109,13 @@ def _cropping(site: Site) -> Tensor:
     return site.like_input(Index(site.x.value, key), masked=False)
 
 
-def _resized(site: Site, size: Tree, method_name: str, **options: Any) -> Tensor:
+def _on_images(site: Site, function: str, *args: Tree, **options: Any) -> Tensor:
+    """Calls a function that takes images with their channels last."""
     x = site.x.value
-    options = ({} if method_name == "bilinear" else {"method": method_name}) | options
-    y = call(
-        "jgrads.image.resize",
-        method(x, "transpose", 0, 2, 3, 1) if site.channels_first else x,
-        size,
-        **options,
-    )
+    if options.get("method") == "bilinear":
+        del options["method"]
+    x = method(x, "transpose", 0, 2, 3, 1) if site.channels_first else x
+    y = call(function, x, *args, **options)
     return site.like_input(method(y, "transpose", 0, 3, 1, 2) if site.channels_first else y, False)
 
 
@@ -130,7 +129,7 @@ def _up_sampling(site: Site) -> Tensor:
         return site.like_input(y, masked=False)
     size = tuple(Binary("*", factor, _size(x, axis)) for axis, factor in factors)
     if site.version >= (3,) or site.scope.writer.in_tensorflow:
-        return _resized(site, size, interpolation)
+        return _on_images(site, "jgrads.image.resize", size, method=interpolation)
     if site.channels_first:
         raise Unsupported("TensorFlow 1's bilinear resizing is built only with channels last")
     # TensorFlow 1 put samples at the corners of the pixels, and not at their centres.
@@ -140,15 +139,26 @@ def _up_sampling(site: Site) -> Tensor:
 @rule("Resizing")
 def _resizing(site: Site) -> Tensor:
     site.get("fill_mode"), site.get("fill_value"), site.get("bounding_box_format")
-    options = {"antialias": True} if site.get("antialias") else {}
     size = site.need("height"), site.need("width")
-    return _resized(site, size, site.get("interpolation", "bilinear"), **options)
+    options = {"method": site.get("interpolation", "bilinear")}
+    if site.get("crop_to_aspect_ratio"):
+        return _on_images(site, "jgrads.flax.smart_resize", *size, **options)
+    options |= {"antialias": True} if site.get("antialias") else {}
+    return _on_images(site, "jgrads.image.resize", size, **options)
+
+
+@rule("CenterCrop")
+def _center_crop(site: Site) -> Tensor:
+    return _on_images(site, "jgrads.flax.center_crop", site.need("height"), site.need("width"))
 
 
 @rule("Rescaling")
 def _rescaling(site: Site) -> Tensor:
     y = site.x.value
-    scale, offset = (values(np.array(site.get(*pair))) for pair in (("scale", 1), ("offset", 0)))
+    scale, offset = (
+        values(np.array(v, float)) for v in (site.need("scale"), site.get("offset", 0))
+    )
+    # They are floats, so that images of uint8 do not wrap round.
     if isinstance(scale, float) and 0 < scale < 1 and (whole := round(1 / scale, 1)) == 1 / scale:
         y = Binary("/", y, whole)
     elif scale != 1:

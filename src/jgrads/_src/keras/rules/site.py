@@ -3,9 +3,9 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import jax
 import numpy as np
@@ -23,7 +23,7 @@ HALF = ("float16", "bfloat16")
 _IDLE = re.compile(
     r"name|trainable|dtype|seed|batch_shape|input_(dtype|dim|length)|implementation|unroll|autocast"
     r"|\w+_(initializer|init|regularizer|constraint)|unit_forget_bias|synchronized|fused|renorm_momentum|consume_less"
-    r"|cache_enabled|custom_name|cudnn|use_cudnn|(query|key|value)_shape|rng_type"
+    r"|cache_enabled|custom_name|use_cudnn|(query|key|value)_shape|rng_type"
     r"|flash_attention"
 )
 
@@ -51,8 +51,12 @@ class Scope(Protocol):
 
     writer: Writer
     batch_size: int | None
+    layers: Mapping[str, Any] | None
+    """What the caller supplies. None stands for methods that are yet to be written."""
 
     def step(self, value: Tree, layer: str, *hints: str) -> list[d.Name]: ...
+
+    def add(self, name: str, value: Tree, layer: str) -> Tree: ...
 
     def create(self, site: "Site", value: Tree, weights: dict[str, Packed]) -> Tree: ...
 
@@ -181,13 +185,14 @@ class Site:
 
 
 Rule = Callable[[Site], Tensor | list[Tensor]]
+SomeRule = TypeVar("SomeRule", bound=Rule)
 RULES: dict[str, Rule] = {}
 
 
-def rule(*kinds: str) -> Callable[[Rule], Rule]:
+def rule(*kinds: str) -> Callable[[SomeRule], SomeRule]:
     """Registers a rule for Keras classes. "{n}" in a name stands for 1, 2 and 3."""
 
-    def register(function: Rule) -> Rule:
+    def register(function: SomeRule) -> SomeRule:
         RULES.update({kind.format(n=n): function for kind in kinds for n in (1, 2, 3)})
         return function
 
@@ -236,7 +241,8 @@ def values(tree: Any) -> Tree:
     def of(leaf: Tensor | np.ndarray) -> Tree:
         if isinstance(leaf, Tensor):
             return leaf.value
-        return d.call("jax.numpy.array", leaf.tolist()) if leaf.ndim else number(leaf)
+        listed = mapped(number, leaf.tolist(), float)
+        return d.call("jax.numpy.array", listed) if leaf.ndim else listed
 
     return mapped(of, tree, Tensor | np.ndarray)
 

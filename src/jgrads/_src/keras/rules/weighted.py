@@ -57,6 +57,15 @@ def _dense(site: Site) -> Tensor:
     return activations.finished(site, site.like_input(call(layer, site.x.value)))
 
 
+@rule("EinsumDense")
+def _einsum_dense(site: Site) -> Tensor:
+    site.get("lora_rank"), site.get("lora_alpha"), site.get("output_shape"), site.get("bias_axes")
+    equation, shapes = str(site.need("equation")), [one.shape for one in site.weights.values()]
+    layer = site.layer("EinsumDense", equation, *shapes, **activations.fused(site))
+    rank = plus(site.x.rank, len(equation.partition("->")[2]) - len(equation.partition(",")[0]))
+    return activations.finished(site, site.emit(call(layer, site.x.value), rank))
+
+
 def window(site: Site) -> dict[str, Any]:
     keys = ("strides", "padding", "dilation_rate")
     return {key: brief(value) for key, value in site.settings(*keys).items()}
@@ -165,6 +174,7 @@ def _batch_normalization(site: Site) -> Tensor:
 @rule("LayerNormalization", "GroupNormalization", "RMSNormalization")
 def _sample_normalization(site: Site) -> Tensor:
     x, kind = site.x, site.spec.kind
+    site.need("epsilon")  # Many people have written a class of this name, with another default.
     settings = site.settings("groups", "epsilon", "center", "scale", "rms_scaling")
     if kind == "LayerNormalization" and not site.weights:
         axis, epsilon = _axis(site), settings.get("epsilon", 1e-3)

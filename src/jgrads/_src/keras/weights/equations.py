@@ -5,6 +5,8 @@ from typing import Any
 
 from flax import nnx
 
+from jgrads._src.flax.dense import EinsumDense
+
 LAST_AXIS = "...a,ab->...b"
 
 
@@ -12,6 +14,8 @@ def of(layer: Any, rank: int) -> str | None:
     """What `layer` computes on inputs of `rank` axes. None if it cannot take them."""
     if isinstance(layer, nnx.Einsum):
         return layer.einsum_str
+    if isinstance(layer, EinsumDense):
+        return layer.equation
     if not isinstance(layer, nnx.LinearGeneral):
         return LAST_AXIS
     if not all(-rank <= axis < rank for axis in layer.axis):

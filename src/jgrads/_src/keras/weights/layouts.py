@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 
 from jgrads._src.flax.convolution_kinds import Conv, ConvTranspose, DepthwiseConv
-from jgrads._src.flax.dense import Dense
+from jgrads._src.flax.dense import Dense, EinsumDense
 from jgrads._src.keras.weights import equations
 from jgrads._src.keras.weights.merging import Refusal, lora_scale
 from jgrads._src.keras.weights.slots import CELLS, Slot, held
@@ -42,7 +42,7 @@ def convert(link: Link, value: Any, warn: Callable[[str], None], gradient: bool 
         elif scale != 1:
             warn(f"{label} is loaded without Keras's scale, which is lora_alpha / lora_rank")
     elif variable is getattr(layer, "kernel", None):
-        if isinstance(layer, Dense | nnx.Linear | nnx.LinearGeneral | nnx.Einsum):
+        if isinstance(layer, Dense | EinsumDense | nnx.Linear | nnx.LinearGeneral | nnx.Einsum):
             value = _linear_kernel(link, value)
         elif value.ndim >= 2:
             value = _convolution_kernel(link, value, warn)

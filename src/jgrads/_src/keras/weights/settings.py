@@ -11,7 +11,7 @@ from flax import nnx
 from jgrads._src.flax import activations
 from jgrads._src.flax.attention import MultiHeadAttention
 from jgrads._src.flax.convolution_kinds import Conv, ConvTranspose, SeparableConv
-from jgrads._src.flax.dense import Dense
+from jgrads._src.flax.dense import Dense, EinsumDense
 from jgrads._src.flax.embedding import EmbeddingBag
 from jgrads._src.flax.layer import Layer
 from jgrads._src.flax.normalization import BatchNormalization
@@ -26,7 +26,7 @@ from jgrads._src.keras.weights.sources import Weight
 
 # The Keras kinds that a layer stands for. The first row that fits it counts.
 _KINDS: tuple[tuple[Any, tuple[str, ...]], ...] = (
-    (Dense, ("Dense", "EinsumDense")),
+    ((Dense, EinsumDense), ("Dense", "EinsumDense")),
     ((ConvTranspose, nnx.ConvTranspose), ("ConvTranspose",)),
     (SeparableConv, ("SeparableConv",)),
     ((Sliding, nnx.Conv), ("Conv", "DepthwiseConv")),
@@ -40,7 +40,7 @@ _KINDS: tuple[tuple[Any, tuple[str, ...]], ...] = (
     (EmbeddingBag, ("Embedding",)),
     (Recurrent, ("SimpleRNN", "GRU", "LSTM", "ConvLSTM", "RNN")),
     (Bidirectional, ("Bidirectional",)),
-    (MultiHeadAttention, ("MultiHeadAttention",)),
+    (MultiHeadAttention, ("MultiHeadAttention", "GroupedQueryAttention")),
     (CELLS, ("SimpleRNNCell", "GRUCell", "LSTMCell")),
     (nnx.RNN, ("RNN", "SimpleRNN", "GRU", "LSTM")),
     (nnx.Bidirectional, ("Bidirectional",)),
@@ -49,7 +49,7 @@ _KINDS: tuple[tuple[Any, tuple[str, ...]], ...] = (
 
 # The settings that the other layers of `jgrads.flax` hold under Keras's names.
 _NAMED_ALIKE = """activation axis dropout epsilon go_backwards groups merge_mode
-    recurrent_activation recurrent_dropout reset_after rms_scaling"""
+    recurrent_activation recurrent_dropout reset_after rms_scaling sliding_window"""
 
 
 def differences(links: Iterable[Link]) -> Iterator[str]:

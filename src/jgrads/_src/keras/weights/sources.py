@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from jgrads._src.arguments import errors
+from jgrads._src.keras.files import live
 from jgrads._src.keras.weights import archives, from_files
 from jgrads._src.keras.weights.archives import DESCRIPTION
 from jgrads._src.keras.weights.keras_layer import KerasLayer, describe
@@ -206,13 +207,14 @@ def _flatten(mapping: Mapping[Any, Any], scope: Path) -> Iterator[tuple[Path, st
 
 
 def _from_model(model: Any) -> list[Weight]:
-    scope = () if hasattr(model, "layers") else split(getattr(model, "name", ""))
+    root = live.walk(model)
+    scope = () if hasattr(model, "layers") else split(root.name)
     uses = defaultdict(list)
-    for variable, path, layers in _uses(model, scope, (), {}):
+    for variable, path, layers in _uses(root, scope, (), {}):
         uses[id(variable)].append((path, layers))
     positions = {id(v): n for n, v in enumerate(getattr(model, "trainable_weights", ()))}
     weights = []
-    for path, variable in _walk(model, scope, set()):
+    for path, variable in _first_paths(root, scope, set()):
         places = uses[id(variable)]
         shared = [other for other, _ in places] if len(places) > 1 else []
         paths = tuple(dict.fromkeys([path, *shared]))
@@ -224,41 +226,34 @@ def _from_model(model: Any) -> list[Weight]:
 
 
 def _own_path(variable: Any) -> Path:
-    return split(getattr(variable, "path", None) or variable.name)
+    return split(live.name_of(variable))
 
 
-def _walk(layer: Any, scope: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:
+def _first_paths(node: live.Node, scope: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:
     """Follows the models' nesting, since a weight's own path can leave out the models around it."""
-    for inner in getattr(layer, "layers", ()):
-        if hasattr(inner, "weights"):
-            yield from _walk(inner, scope + split(inner.name), seen)
-    name = getattr(layer, "name", "")
-    for variable in layer.weights:
+    for inner in node.listed:
+        yield from _first_paths(inner, scope + split(inner.name), seen)
+    for variable in node.weights:
         if id(variable) not in seen:
             seen.add(id(variable))
             path = _own_path(variable)
-            start = path.index(name) + 1 if name in path[:-1] else 0
+            start = path.index(node.name) + 1 if node.name in path[:-1] else 0
             yield scope + path[start:], variable
 
 
 def _uses(
-    layer: Any, scope: Path, around: tuple[KerasLayer, ...], described: dict[int, KerasLayer]
+    node: live.Node,
+    scope: Path,
+    around: tuple[KerasLayer, ...],
+    described: dict[live.Node, KerasLayer],
 ) -> Iterator[tuple[Any, Path, tuple[KerasLayer, ...]]]:
     """Each variable, once for every chain of layers that leads to it, with its path and chain."""
-    if id(layer) not in described:
-        described[id(layer)] = describe(layer, "/".join(scope))
-    chain, inherited = (described[id(layer)], *around), set()
-    for inner in _sublayers(layer):
-        if variables := getattr(inner, "weights", None):
-            inherited |= {id(variable) for variable in variables}
-            yield from _uses(inner, scope + split(inner.name), chain, described)
-    for variable in layer.weights:
+    if node not in described:
+        described[node] = describe(node.layer, "/".join(scope))
+    chain = (described[node], *around)
+    for inner in node.within:
+        yield from _uses(inner, scope + split(inner.name), chain, described)
+    inherited = {id(variable) for inner in node.within for variable in inner.weights}
+    for variable in node.weights:
         if id(variable) not in inherited:
             yield variable, scope + _own_path(variable)[-1:], chain
-
-
-def _sublayers(layer: Any) -> Any:
-    """Only models list their layers in public. Keras 2 and 3 have this method for the rest."""
-    if hasattr(layer, "_flatten_layers"):
-        return layer._flatten_layers(include_self=False, recursive=False)
-    return getattr(layer, "layers", ())
