@@ -70,7 +70,8 @@ def tied_across_models(k, L, x):
 def frozen_base(k, L, x):
     base = k.Sequential([k.Input(IMAGE), L.Conv2D(4, 1), L.BatchNormalization(), L.Conv2D(4, 1)])
     base.layers[0].trainable = False
-    frozen = k.Sequential([k.Input(IMAGE), L.BatchNormalization(), L.Dense(4)])
+    penalized = L.Dense(4, kernel_regularizer="l2")
+    frozen = k.Sequential([k.Input(IMAGE), L.BatchNormalization(), penalized])
     frozen.trainable = False
     fixed = k.Sequential([k.Input(IMAGE), L.BatchNormalization(), L.Dropout(0.5)])
     return fixed(frozen(base(x)), training=False)

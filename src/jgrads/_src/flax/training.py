@@ -157,7 +157,8 @@ def regularization_loss(module: nnx.Module, *, weights: bool = True) -> Array:
     """What Keras adds to the loss: the penalties on trainable weights, and what calls have noted.
 
     Call it within the loss function, after the model. A weight's penalty is the function in its
-    variable's `regularizer` metadata. `weights=False` leaves those out.
+    variable's `regularizer` metadata. `weights=False` leaves those out. A frozen weight counts only
+    if its `always_penalized` metadata is True, which gives the loss of Keras 2.
 
     >>> from flax import nnx
     >>> from jgrads.flax import L1L2, Dense, regularization_loss
@@ -170,8 +171,10 @@ def regularization_loss(module: nnx.Module, *, weights: bool = True) -> Array:
     for variable in _variables(module):
         if isinstance(variable, ActivityLoss):
             total += variable[...]
-        elif weights and isinstance(variable, nnx.Param) and variable.has_metadata("regularizer"):
-            total += variable.get_metadata("regularizer")(variable[...])
+        elif weights and variable.has_metadata("regularizer"):
+            is_trained = isinstance(variable, nnx.Param)
+            if is_trained or variable.get_metadata("always_penalized", False):
+                total += variable.get_metadata("regularizer")(variable[...])
     return total
 
 

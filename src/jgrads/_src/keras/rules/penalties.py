@@ -56,6 +56,8 @@ def metadata(site: Site, layer: Tree, roles: Iterable[str]) -> Iterator[d.Step]:
         config, found = (part or site.spec).config, dict[str, Tree]()
         if (setting := config.get(f"{prefix}_regularizer")) and (given := _strengths(setting)):
             found["regularizer"] = d.call("jgrads.flax.L1L2", **given)
+            if site.version < (3,) and not site.spec.trainable:  # Keras 2 adds this constant.
+                found["always_penalized"] = True
         if setting := config.get(f"{prefix}_constraint"):
             found["constraint"] = _constraint(site, setting)
         if found:
