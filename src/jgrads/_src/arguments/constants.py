@@ -62,13 +62,23 @@ def constant(value: Any) -> Any:
     return array.view(Constant) if array.ndim else as_size(array[()])
 
 
+def wraps_array(value: Any) -> bool:
+    """Whether `value` holds a JAX array and is none itself, as a variable of Keras does."""
+    converts = hasattr(type(value), "__jax_array__")
+    return converts and not isinstance(value, jax.Array) and not is_symbolic(value)
+
+
 def listed(value: Any) -> Any:
     """`value` with each array of symbolic sizes, as `shape` gives under `jax.export`, as a list.
 
-    A `TensorShape` becomes a list too.
+    A `TensorShape` becomes a list too, and a variable its array.
     """
-    if type(value) in (list, tuple) and any(isinstance(v, Constant | TensorShape) for v in value):
+    if type(value) in (list, tuple) and any(
+        isinstance(v, Constant | TensorShape) or wraps_array(v) for v in value
+    ):
         return type(value)(map(listed, value))
+    if wraps_array(value):
+        return value.__jax_array__()
     if isinstance(value, TensorShape):
         return as_argument(value)
     return value.tolist() if isinstance(value, Constant) and value.dtype == object else value

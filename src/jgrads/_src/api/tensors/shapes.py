@@ -9,7 +9,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jgrads._src.arguments import checks, dtypes
-from jgrads._src.arguments.constants import Constant, constant
+from jgrads._src.arguments.constants import Constant, constant, wraps_array
 from jgrads._src.arguments.dtypes import ANY, INTEGER, Tensor, operands
 from jgrads._src.arguments.public import public
 
@@ -65,8 +65,8 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
 
 
 def is_tensor(x: Any) -> bool:
-    """Whether `x` is a JAX array, traced or not, or a static array such as `shape` returns."""
-    return isinstance(x, jax.Array | Constant)
+    """Whether `x` is a JAX array, a variable that holds one, or a static array as from `shape`."""
+    return isinstance(x, jax.Array | Constant) or wraps_array(x)
 
 
 def is_symbolic_tensor(tensor: Any) -> bool:
