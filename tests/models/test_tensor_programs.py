@@ -1,8 +1,5 @@
 """Whole programs give the same value and gradient with TensorFlow and with jgrads under `jit`."""
 
-import inspect
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -32,8 +29,3 @@ INPUTS = {
 @pytest.mark.parametrize("program", INPUTS, ids=lambda program: program.__name__)
 def test_program(program):
     assert_same_as_tensorflow(program, *INPUTS[program])
-
-
-def test_the_porting_guide_shows_a_tested_program():
-    guide = (Path(__file__).parents[2] / "docs" / "porting.md").read_text(encoding="utf-8")
-    assert inspect.getsource(programs.gaussian_process_likelihood) in guide

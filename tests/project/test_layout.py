@@ -14,10 +14,14 @@ FILES = {path.relative_to(SOURCE): path.read_text("utf-8") for path in SOURCE.gl
 
 # Each package may import those before it.
 ORDER = "jaxprs arguments autodiff kernels ops staging api flax keras importer accelerate".split()
-MAY_IMPORT = {name: ORDER[: i + 1] for i, name in enumerate(ORDER)} | {
-    "testing": ["jaxprs", "arguments", "autodiff", "testing"]  # it knows no op
-}
-ONLY_IN = {"flax": ORDER[ORDER.index("flax") :], "hypothesis": ["testing"]}
+MAY_IMPORT = (
+    {name: ORDER[: i + 1] for i, name in enumerate(ORDER)}
+    | {
+        "testing": ["jaxprs", "arguments", "autodiff", "testing"],  # it knows no op
+        "porting": [*ORDER[: ORDER.index("flax")], "porting"],
+    }
+)
+ONLY_IN = {"flax": ORDER[ORDER.index("flax") :], "hypothesis": ["testing"], "libcst": ["porting"]}
 NEVER = ("jax._src", "tensorflow", "keras", "torch")
 
 

@@ -1,0 +1,1 @@
+"""What each dotted name of TensorFlow becomes."""

@@ -1,0 +1,66 @@
+"""Rewrites and checks the calls of TensorFlow's functions."""
+
+import libcst as cst
+
+from jgrads._src.porting.names.installed import signature
+from jgrads._src.porting.names.targets import (
+    UNPORTED,
+    Target,
+    is_within,
+    normal,
+    target,
+)
+from jgrads._src.porting.rules import arguments, references
+from jgrads._src.porting.source import trees
+from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.tensors import imports_stand_in
+
+
+def library_call(file: File, old: cst.Call, new: cst.Call) -> cst.Call | None:
+    if (path := file.path(old.func)) is None:
+        return None
+    found = target(path)
+    if found.parameters is not None:
+        converted = arguments.converted(file, old, new, found)
+        if converted is None:
+            return _replaced(file, old, new, references.refused(path, found))
+        new = converted
+    if is_within(found.path, "jgrads") and not is_within(found.path, UNPORTED):
+        if not is_within(found.path, "jgrads.porting") and imports_stand_in(file, old):
+            name = found.path.removeprefix("jgrads.")
+            note = f"`{name}` waits for its argument to be ported, so that the module imports"
+            return _replaced(file, old, new, Target(f"{UNPORTED}.{name}", note=note))
+        _check(file, old, new, found.path)
+        _check_v1(file, old, normal(path))
+    return new
+
+
+def _replaced(file: File, old: cst.Call, new: cst.Call, found: Target) -> cst.Call:
+    file.mark(old, found.note or "")
+    file.stand_ins.add(old)
+    return new.with_changes(func=file.spell(found.path))
+
+
+def _check(file: File, old: cst.Call, new: cst.Call, path: str) -> None:
+    if (wanted := signature(path)) is None:
+        return
+    name = path.removeprefix("jgrads.")
+    keywords = {argument.keyword.value for argument in new.args if argument.keyword}
+    key = wanted.parameters.get("key")
+    if key is not None and key.kind is key.KEYWORD_ONLY and "key" not in keywords:
+        file.mark(old, f"`{name}`: JAX keeps no random state. Pass a `key=` from `jax.random`")
+    elif problem := arguments.mismatch(new, wanted):
+        file.mark(old, f"`{name}` of jgrads does not take these arguments: {problem}")
+    values = [trees.string(a.value) or file.imported(a.value) for a in old.args]
+    if {"float64", "numpy.float64"} & set(values):
+        references.warn_of_width(file, old)
+    if "tf.float64" in str(file.target(old.func).parameters):
+        references.warn_of_width(file, old)
+
+
+def _check_v1(file: File, old: cst.Call, path: str) -> None:
+    if path == "tensorflow.compat.v1.nn.embedding_lookup":
+        note = (
+            'If `params` is a list of shards, version 1 split the rows by "mod", and not by "div"'
+        )
+        file.mark(old, note)

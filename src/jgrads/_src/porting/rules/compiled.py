@@ -1,0 +1,148 @@
+"""Removes `tf.function`, and marks the Python that AutoGraph would have turned into ops.
+
+The plain function means what eager TensorFlow does. `jax.jit` would also trace Python's numbers,
+which `tf.function` keeps static, so compiling is left to the caller.
+"""
+
+import libcst as cst
+
+from jgrads._src.porting.names.targets import normal
+from jgrads._src.porting.source import trees
+from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.scopes import Binding
+from jgrads._src.porting.source.tensors import may_be_traced
+
+_COMPILERS = (
+    "function",
+    "autograph.experimental.do_not_convert",
+    "python.eager.def_function.function",
+)
+_KERAS_COMPILES = ("call", "update_state")
+_OF_GRAPHS = ("get_concrete_function", "python_function", "experimental_get_compiler_ir")
+_UNDER_JIT = "AutoGraph took this `{}` on a tensor. Under `jax.jit`, use {}"
+_CONTROL = {
+    cst.If: _UNDER_JIT.format("if", "`tf.cond` or `tf.where`"),
+    cst.IfExp: _UNDER_JIT.format("if", "`tf.cond` or `tf.where`"),
+    cst.While: _UNDER_JIT.format("while", "`tf.while_loop`"),
+    cst.Assert: _UNDER_JIT.format("assert", "`tf.debugging.Assert`"),
+}
+_FOR = _UNDER_JIT.format("for", "`tf.while_loop` or `tf.scan`")
+
+
+def is_compiler(path: str | None) -> bool:
+    root, _, rest = normal(path or "").partition(".")
+    return root in ("tensorflow", "jgrads") and rest.removeprefix("compat.v1.") in _COMPILERS
+
+
+def _options(file: File, node: cst.CSTNode) -> list[cst.Arg] | None:
+    """The options of `tf.function` or `tf.function(**options)`, or None if `node` is neither."""
+    if not isinstance(node, cst.Call):
+        return [] if is_compiler(file.path(node)) else None
+    are_options = all(
+        a.star == "**" or trees.dotted(a.keyword) not in (None, "func") for a in node.args
+    )
+    return list(node.args) if are_options and is_compiler(file.path(node.func)) else None
+
+
+def wrapped(file: File, node: cst.Call) -> cst.BaseExpression | None:
+    """The `f` of `tf.function(f, **options)` or of `tf.function(**options)(f)`."""
+    if (
+        not node.args
+        or node.args[0].star
+        or trees.dotted(node.args[0].keyword) not in (None, "func")
+    ):
+        return None
+    if (options := _options(file, node.func)) is None:
+        return None
+    _check(file, node, [*options, *node.args[1:]])
+    return node.args[0].value
+
+
+def is_dropped(file: File, node: cst.Decorator) -> bool:
+    if (options := _options(file, node.decorator)) is not None:
+        _check(file, node, options)
+    return options is not None
+
+
+def _check(file: File, node: cst.CSTNode, options: list[cst.Arg]) -> None:
+    if any(trees.dotted(a.keyword) == "input_signature" or not a.keyword for a in options):
+        file.mark(node, "`tf.function` is gone, so no `input_signature` converts the arguments")
+
+
+def not_in_place(file: File, old: cst.AugAssign, new: cst.AugAssign) -> cst.Assign | None:
+    """Rewrites `x += 1` on an argument, which would now change the caller's NumPy array."""
+    if not isinstance(old.target, cst.Name) or not _is_argument(file, old.target, set()):
+        return None
+    operator = getattr(cst, type(old.operator).__name__.removesuffix("Assign"))()
+    value = new.value if isinstance(new.value, cst.BaseNumber) else trees.grouped(new.value)
+    total = cst.BinaryOperation(new.target, operator, value)
+    return cst.Assign([cst.AssignTarget(new.target)], total, new.semicolon)
+
+
+def _is_argument(file: File, node: cst.CSTNode | None, seen: set[Binding]) -> bool:
+    """Whether `node` may be an argument that `tf.function` made a tensor of, or a part of one."""
+    if isinstance(node, cst.Subscript):
+        return _is_argument(file, node.value, seen)
+    if not isinstance(node, cst.Name) or file.scopes.function(node) not in file.compiled:
+        return False
+    fresh = [binding for binding in file.scopes.bindings(node) if binding not in seen]
+    seen.update(fresh)
+    return any(
+        isinstance(file.scopes.parent(b.node), cst.Param) or _is_argument(file, b.value, seen)
+        for b in fresh
+    )
+
+
+def mark_control_flow(file: File) -> None:
+    """Marks branches and loops on tensors, in compiled functions and in those that they call."""
+    scopes = file.scopes
+    methods = (f for f in scopes.kinds[cst.FunctionDef] if f.name.value in _KERAS_COMPILES)
+    compiled = file.compiled | set(methods)
+    reached = _reached(file, compiled)
+    for kind, note in (*_CONTROL.items(), (cst.For, _FOR)):
+        for node in scopes.kinds[kind] if reached else ():
+            if not any(outer in reached for outer, _ in scopes.ancestors(node)):
+                continue
+            if kind is not cst.For:
+                is_traced = may_be_traced(file, node.test, compiled)
+            else:  # a loop over an array is unrolled, but a range needs its length
+                limits = node.iter.args if _is_range(file, node.iter) else ()
+                is_traced = any(may_be_traced(file, a.value, compiled) for a in limits)
+            if is_traced:
+                file.mark(node, note)
+    for node in scopes.kinds[cst.Attribute]:
+        if node.attr.value in _OF_GRAPHS:
+            file.mark(node, f"A plain function has no `{node.attr.value}`. See `jax.jit(f).lower`")
+
+
+def _is_range(file: File, node: cst.CSTNode) -> bool:
+    if not isinstance(node, cst.Call):
+        return False
+    return file.builtin(node.func) == "range" or file.target(node.func).path == "jgrads.range"
+
+
+def _last_name(node: cst.CSTNode) -> str | None:
+    """The `f` of `f` or `self.f`."""
+    return (trees.dotted(node) or "").removeprefix("self.")
+
+
+def functions(file: File) -> set[cst.CSTNode]:
+    """The functions that `tf.function` traced."""
+    given = [wrapped(file, node) for node in file.scopes.kinds[cst.Call]]
+    names = {_last_name(node) for node in given if node}
+    return {node for node in given if isinstance(node, cst.Lambda)} | {
+        node
+        for node in file.scopes.kinds[cst.FunctionDef]
+        if node.name.value in names
+        or any(_options(file, each.decorator) is not None for each in node.decorators)
+    }
+
+
+def _reached(file: File, compiled: set[cst.CSTNode]) -> set[cst.CSTNode]:
+    reached, waiting = set(compiled), list(compiled)
+    while waiting:
+        called = {_last_name(n.func) for n in trees.walk(waiting.pop()) if isinstance(n, cst.Call)}
+        found = {f for f in file.scopes.kinds[cst.FunctionDef] if f.name.value in called}
+        waiting += found - reached
+        reached |= found
+    return reached

@@ -1,0 +1,1 @@
+"""What ported code calls, as `jgrads.porting`. It needs no libcst."""

@@ -1,0 +1,115 @@
+"""What the source tells of whether an expression is a tensor."""
+
+from collections.abc import Collection
+
+import jax
+import libcst as cst
+
+from jgrads._src.porting.names.installed import signature
+from jgrads._src.porting.source import trees
+from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.scopes import Binding
+from jgrads._src.porting.source.trees import Node
+
+_BLOCKS = (cst.BaseSuite, cst.Module)
+_LOOPS = (cst.For, cst.While)
+_IDENTITIES = (cst.Is, cst.IsNot, cst.In, cst.NotIn)
+_SETTINGS = {"typing", "Optional", "Union", "List", "Tuple", "list", "tuple", "None"}
+_SETTINGS |= {"int", "float", "bool", "str"}
+
+
+def returns_tensor(file: File, node: Node | None) -> bool:
+    """Whether `node` calls a function of jgrads that gives one array."""
+    found = signature(file.target(node.func).path) if isinstance(node, cst.Call) else None
+    return found is not None and found.return_annotation is jax.Array
+
+
+def is_tensor(file: File, node: Node | None) -> bool:
+    """Whether `node` is sure to be a tensor."""
+    if isinstance(node, cst.BinaryOperation):
+        return is_tensor(file, node.left) or is_tensor(file, node.right)
+    if not isinstance(node, cst.Name) or (binding := file.scopes.latest(node)) is None:
+        return returns_tensor(file, node)
+    scopes = file.scopes
+    if binding.value is None or binding.order > scopes.places[node].order:
+        return False
+    # The assignment must run whenever `node` does, and no later one may come back round a loop.
+    block = next(n for n, _ in scopes.ancestors(binding.node) if isinstance(n, _BLOCKS))
+    is_last = binding is scopes.bindings(node)[-1] or not scopes.is_under(node, _LOOPS)
+    is_before = any(outer is block for outer, _ in scopes.ancestors(node))
+    return is_before and is_last and is_tensor(file, binding.value)
+
+
+def may_be_traced(file: File, node: Node | None, compiled: Collection[Node]) -> bool:
+    """Whether `node` seems to depend on the data in a tensor, and not just on its shape.
+
+    The parameters of the `compiled` functions count as tensors, unless they look like settings.
+    """
+    seen: set[Binding] = set()
+
+    def depends(node: Node | None) -> bool:
+        match node:
+            case cst.Name():
+                if (binding := file.scopes.latest(node)) is None or binding in seen:
+                    return False
+                seen.add(binding)
+                owner = file.scopes.parent(binding.node)
+                if isinstance(owner, cst.Param):
+                    return file.scopes.function(binding.node) in compiled and _is_data(owner)
+                return depends(binding.value)
+            case cst.Call() if returns_tensor(file, node):
+                return not _is_of_shapes(file, node)
+            case cst.Call() if file.builtin(node.func) in ("abs", "bool", "float", "int", "range"):
+                return any(depends(argument.value) for argument in node.args)
+            case cst.Comparison():
+                sides = [node.left, *(each.comparator for each in node.comparisons)]
+                is_plain = isinstance(node.comparisons[0].operator, _IDENTITIES)
+                is_plain |= any(isinstance(side, cst.BaseString) for side in sides)
+                return not is_plain and any(map(depends, sides))
+            case cst.BinaryOperation() | cst.BooleanOperation():
+                return depends(node.left) or depends(node.right)
+            case cst.UnaryOperation():
+                return depends(node.expression)
+            case cst.Subscript():
+                return depends(node.value)
+        return False
+
+    return depends(node)
+
+
+def _is_of_shapes(file: File, node: Node) -> bool:
+    """Whether `node` is made of literals and of calls such as `tf.shape`, which are static."""
+    if isinstance(node, cst.Call):
+        is_size = file.target(node.func).path in ("jgrads.shape", "jgrads.rank", "jgrads.size")
+        return is_size or (bool(node.args) and all(_is_of_shapes(file, a) for a in node.args))
+    if isinstance(node, cst.Name):
+        return not file.scopes.is_read(node)
+    return all(_is_of_shapes(file, child) for _, child in trees.children(node))
+
+
+def _is_data(parameter: cst.Param) -> bool:
+    if parameter.name.value in ("self", "cls", "training") or parameter.star in ("*", "**"):
+        return False
+    if parameter.default is not None and trees.dotted(parameter.default) != "None":
+        return False
+    if parameter.annotation is None:
+        return True
+    names = trees.walk(parameter.annotation)
+    return any(isinstance(n, cst.Name) and n.value not in _SETTINGS for n in names)
+
+
+def imports_stand_in(file: File, node: Node) -> bool:
+    """Whether the import of the module computes `node`, with a stand-in in place of a tensor."""
+    return file.scopes.function(node) is None and _holds_stand_in(file, node)
+
+
+def _holds_stand_in(file: File, node: Node | None) -> bool:
+    if node is None or node in file.stand_ins:
+        return node is not None
+    if isinstance(node, cst.Name):
+        binding = file.scopes.latest(node) if file.scopes.is_read(node) else None
+        if binding is None or binding.order > file.scopes.places[node].order:
+            return False
+        return _holds_stand_in(file, binding.value)
+    inner = () if isinstance(node, cst.Lambda) else trees.children(node)
+    return any(_holds_stand_in(file, child) for _, child in inner)
