@@ -114,69 +114,18 @@ def test_an_untaken_branch_and_idle_steps_are_quiet(kind):
         run(compiled, X, 2)
 
 
-def stepped(f, n):
-    """Calls `f` with 0 in each of `n` steps but the second. An idle step would call it with 1."""
+@pytest.mark.sample(0.3)
+@each_kind
+def test_vmap_runs_both_sides_of_a_branch_and_is_quiet(kind):
+    f = total(kind)
 
-    def step(state):
-        i, y = state
-        return i + 1, y + f(X, ((i == 1) | (i >= n)).astype(np.int32))
+    def program(n):
+        steps = lax.while_loop(lambda s: s[0] < 1 - n, lambda s: (s[0] + 1, f(X, n)), (0, 0.0))
+        return steps[1] + lax.cond(n == 0, lambda: f(X, n), lambda: 0.0)
 
-    return lax.while_loop(lambda state: state[0] < n, step, (0, 0.0))[1]
-
-
-def bounded(f, x, n):
-    return tf.while_loop(
-        lambda i, y: (i < 2) & (y < 1e9), lambda i, y: (i + 1, y + f(x, n)), (0, 0.0)
-    )[1]
-
-
-def unless_1(f):
-    """A branch that the examples 0 and 2 take. Only the first of them gives `f` good data."""
-    return lambda n: lax.cond(n == 1, lambda: 0.0, lambda: f(jnp.minimum(n, 1)))
-
-
-MAPPED = {
-    "plain": lambda f: lambda n: f(X, n // 2),
-    "jit": lambda f: jax.jit(lambda n: f(X, n // 2)),
-    "scan": lambda f: lambda n: lax.map(lambda i: f(X, i), n[None] // 2),
-    "checkpoint": lambda f: jax.checkpoint(lambda n: f(X, n // 2)),
-    "loop": lambda f: lambda n: stepped(f, n),
-    "branch": lambda f: unless_1(lambda n: f(X, n)),
-    "jit in a branch": lambda f: unless_1(jax.jit(lambda n: f(X, n))),
-    "branch in a branch": lambda f: unless_1(lambda n: lax.cond(n < 9, f, lambda *_: 0.0, X, n)),
-    "scan in a branch": lambda f: unless_1(lambda n: lax.map(lambda i: f(X, i), n[None])[0]),
-    "checkpoint in a branch": lambda f: unless_1(jax.checkpoint(lambda n: f(X, n))),
-    "loop in a branch": lambda f: unless_1(lambda n: stepped(f, n + 1)),
-    "bounded loop in a branch": lambda f: unless_1(lambda n: bounded(f, X, n)),
-    "twice": lambda f: lambda n: jax.vmap(lambda n: stepped(f, n))(jnp.stack([n, 0])),
-}
-
-
-@pytest.mark.sample(0.4)
-@pytest.mark.parametrize("kind", ["gather", "assertion"])
-@pytest.mark.parametrize("place", MAPPED)
-def test_under_vmap_a_check_fails_only_for_an_example_that_reaches_it(place, kind):
-    program = MAPPED[place](total(kind))
-    compiled = quick_jit(jax.vmap(program))
-    expected = [program(jnp.int32(n)) for n in (0, 1)]
-    np.testing.assert_allclose(run(compiled, jnp.array([0, 1])), expected, rtol=1e-5)
+    assert run(quick_jit(jax.vmap(program)), jnp.arange(2))[1] == 0
     with raises_when_run(KINDS[kind][1]):
-        run(compiled, jnp.array([0, 2]))
-
-
-@pytest.mark.parametrize("inner", ["op", "scan", "bounded"])
-def test_the_gradient_of_a_mapped_branch_is_quiet_for_idle_examples(inner):
-    f = total("gather")
-    call = {
-        "op": f,
-        "scan": lambda x, n: lax.map(lambda i: f(x, i), n[None])[0],
-        "bounded": lambda x, n: bounded(f, x, n),
-    }[inner]
-
-    def summed(x):
-        return jax.vmap(unless_1(lambda n: call(x, n)))(jnp.array([0, 1])).sum()
-
-    np.testing.assert_allclose(run(quick_jit(jax.grad(summed)), X), jax.grad(call)(X, jnp.int32(0)))
+        run(quick_jit(jax.vmap(lambda n: f(X, n))), jnp.arange(2))
 
 
 @pytest.mark.sample(0.3)

@@ -59,13 +59,15 @@ _Added = list[tuple[jax.Array, Callable[[bool], jax.Array]]]
 """The token of each check of an op, and a function that adds that check again."""
 _waiting: ContextVar[tuple[Any, _Added] | None] = ContextVar("waiting", default=None)
 """The trace in which the innermost op was called, and its checks, which wait for its results."""
+_is_first_bind: ContextVar[bool] = ContextVar("is_first_bind", default=False)
 
 
 def add(ok: jax.Array, values: jax.Array, message: str, everywhere: bool, now: bool) -> None:
     """Makes the program raise unless all of `ok` holds. With `now`, even if no result is used."""
 
     def bind(is_effect: bool) -> jax.Array:
-        return _bind(ok, values, Check(message, everywhere, is_effect))
+        with holding(_is_first_bind, True):
+            return _bind(ok, values, Check(message, everywhere, is_effect))
 
     waiting = _waiting.get()
     if now or waiting is None or waiting[0] != get_opaque_trace_state():
@@ -131,7 +133,14 @@ def _check_type(*_: Any, check: Check, call_jaxpr: Any) -> tuple[list[Any], set[
 
 
 def _check_batch(_axis: Any, xs: Any, dims: Any, *, check: Check, call_jaxpr: Any) -> Any:
-    """One check for the whole batch. `autodiff/mapped_checks.py` excuses its idle examples."""
+    """One check for the whole batch.
+
+    To map a `cond` or a `while_loop`, JAX replays the recorded branches and steps for all examples,
+    also for those that do not take them. A rule cannot tell that replay from the replay of a `jit`
+    or a `scan`. So a check raises only if the op was called in the mapped function itself.
+    """
+    if not _is_first_bind.get():
+        check = Check(check.message, False, check.is_effect, can_raise=False)
     if sizes := [x.shape[dim] for x, dim in zip(xs, dims, strict=True) if dim is not None]:
         with room_for(xs):
             xs = [batching.bdim_at_front(x, d, sizes[0]) for x, d in zip(xs, dims, strict=True)]

@@ -4,7 +4,6 @@ jgrads' own ops do not need this. `jax.jvp` refuses those of other libraries, su
 """
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
@@ -58,24 +57,15 @@ def jacfwd(
     return jacobian
 
 
-def with_derivatives_of(
-    twin: Callable[..., Any],
-    fun: Callable[..., Any],
-    *args: Any,
-    run: Callable[[Callable[[], Any]], Any] = operator.call,
-) -> Any:
-    """`fun(*args)`, for which `twin`, the same function spelled otherwise, is differentiated.
-
-    `run` is given that derivative as a function of no arguments, and gives its result.
-    """
+def with_derivatives_of(twin: Callable[..., Any], fun: Callable[..., Any], *args: Any) -> Any:
+    """`fun(*args)`, for which `twin`, the same function spelled otherwise, is differentiated."""
     leaves, structure = jax.tree.flatten(args)
     result = jax.custom_jvp(lambda *xs: fun(*jax.tree.unflatten(structure, xs)))
 
     def rule(xs: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         moved = [not isinstance(t, jax.custom_derivatives.SymbolicZero) for t in tangents]
         flat = in_some(lambda *xs: twin(*jax.tree.unflatten(structure, xs)), xs, moved)
-        point, direction = (list(compress(v, moved)) for v in (xs, tangents))
-        return run(lambda: jax.jvp(flat, (point,), (direction,)))
+        return jax.jvp(flat, (list(compress(xs, moved)),), (list(compress(tangents, moved)),))
 
     result.defjvp(rule, symbolic_zeros=True)
     return result(*leaves)

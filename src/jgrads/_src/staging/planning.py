@@ -8,6 +8,7 @@ data has a part in. In a list of values here, None stands for one that depends o
 import enum
 import operator
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -17,15 +18,17 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 
 from jgrads._src.arguments.traced import after_p, check_p
-from jgrads._src.autodiff.mapped_checks import holds_check, quiet
 from jgrads._src.jaxprs.now import computing_now
 from jgrads._src.jaxprs.walk import (
     Program,
     bind,
     called,
+    equations,
     evaluate,
     inputs_read,
+    nested,
     opened,
+    with_equations,
     with_programs,
 )
 
@@ -144,8 +147,24 @@ def if_known(eqn: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
     is_open = eqn.primitive.name in _OPEN or any(map(jax.export.is_symbolic_dim, sizes))
     if is_open or eqn.effects or not eqn.outvars or any(x is None for x in operands):
         return [None] * len(eqn.outvars)
-    params = with_programs(eqn.params, quiet) if holds_check(eqn) else eqn.params
+    params = with_programs(eqn.params, _quiet) if holds_check(eqn) else eqn.params
     return bind(eqn, operands, params)
+
+
+def holds_check(eqn: JaxprEqn) -> bool:
+    """Whether a check stands in one of the programs that `eqn` runs."""
+    return any(e.primitive is check_p for inner in nested(eqn) for e in equations(inner))
+
+
+def _quiet(program: Program) -> Program:
+    """`program` with checks that do not raise."""
+
+    def params(eqn: JaxprEqn) -> dict[str, Any]:
+        if eqn.primitive is check_p:
+            return eqn.params | {"check": replace(eqn.params["check"], can_raise=False)}
+        return with_programs(eqn.params, _quiet) if holds_check(eqn) else eqn.params
+
+    return with_equations(program, [eqn.replace(params=params(eqn)) for eqn in program.eqns])
 
 
 def unchecked_counters(step: Program, plan: Plan, passed: Container[int]) -> list[bool]:

@@ -17,10 +17,9 @@ import numpy as np
 from jax.extend.core import JaxprEqn, Var
 
 from jgrads._src.arguments.traced import check_p, keep
-from jgrads._src.autodiff.mapped_checks import holds_check
 from jgrads._src.jaxprs.now import computing_now
 from jgrads._src.jaxprs.walk import Program, equations, evaluate, opened, rebind
-from jgrads._src.staging.planning import Plan, advanced, if_known, unchecked_counters
+from jgrads._src.staging.planning import Plan, advanced, holds_check, if_known, unchecked_counters
 
 _MOST_REREAD = 16  # how many times over the parts of all steps may hold their array
 
@@ -137,7 +136,7 @@ def _reads(eqn: JaxprEqn, arrays: Container[Var]) -> bool:
     first = eqn.invars[0] if eqn.invars else None
     if not isinstance(first, Var) or first not in arrays or eqn.effects:
         return False
-    # A check stays in its step, so that the first step that fails is the one reported.
+    # The reads are mapped, and a check that is replayed under `vmap` would not raise.
     return not holds_check(eqn)
 
 
