@@ -43,7 +43,7 @@ def measure(
     jax.clear_caches()  # so that the first call pays for all its tracing
     runs = contestants.prepare(workload, peers, data, with_tuned)
     first = {name: timed(run) for name, run in runs.items()}
-    if oracle := next((peer for peer in ("tensorflow", "jax") if peer in runs), None):
+    if oracle := next((peer for peer in workload.oracles if peer in runs), None):
         check(workload, data, {name: result for name, (_, result) in first.items()}, oracle)
     first_call = {name: seconds for name, (seconds, _) in first.items()}
     del first
@@ -91,10 +91,10 @@ def main(argv: list[str] | None = None) -> int:
     for name in args.names or WORKLOADS:
         measured.append(measure(workloads[name], peers, args.rounds, machine, args.tuned))
         print(measured[-1].row(), flush=True)
+        if args.json:  # after each workload, so that a run that stops keeps its figures
+            run = {"jax": jax.__version__, "results": list(map(dataclasses.asdict, measured))}
+            args.json.write_text(json.dumps(run), encoding="utf-8")
     print(f"\n{results.summary(measured)}")
-    if args.json:
-        run = {"jax": jax.__version__, "results": list(map(dataclasses.asdict, measured))}
-        args.json.write_text(json.dumps(run), encoding="utf-8")
     return any(result.missed for result in measured)
 
 

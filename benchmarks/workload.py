@@ -19,8 +19,8 @@ class Workload:
     Floating-point inputs are differentiated, unless `constants` names them. PyTorch stores an input
     whose name ends in "filter" as it likes them, outputs first, behind a view of the given shape.
     The TensorFlow and PyTorch functions get their library's module first. `floor` is the least
-    speed-up over plain JAX, and `tolerance` bounds the relative error against TensorFlow. A
-    workload that `is_model` is checked as `agreement.py` says instead.
+    speed-up over plain JAX, and `tolerance` bounds the relative error against the first of
+    `oracles` that runs. A workload that `is_model` is checked as `agreement.py` says instead.
     """
 
     name: str
@@ -33,6 +33,7 @@ class Workload:
     floor: float = 0.9
     tolerance: float = 1e-4
     is_model: bool = False
+    oracles: tuple[str, ...] = ("tensorflow", "jax")
     constants: frozenset[str] = field(default_factory=frozenset)
 
 

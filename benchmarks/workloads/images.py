@@ -60,5 +60,6 @@ def workloads(scale: int) -> list[Workload]:
             ),
             torch=None,
             constants=frozenset({"boxes"}),  # as in Faster R-CNN
+            oracles=("jax",),  # TensorFlow's threads race where boxes overlap, and lose up to 2%
         ),
     ]
