@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.experimental import checkify
 
-from jgrads import math, nn, traced_checks
+from jgrads import constant, convert_to_tensor, math, nn, traced_checks
 from tests.support.case import f32, normal
 from tests.support.harness import assert_close, quick_jit
 
@@ -293,3 +293,12 @@ def test_a_renamed_op_reports_a_wrong_keyword_under_its_new_name():
 def test_empty_weights_count_as_none_and_integer_losses_average():
     assert math.bincount([1, 1, 3], weights=f32([])).tolist() == [0, 2, 0, 1]
     assert nn.compute_average_loss(np.int32([1, 4])) == 2.5
+
+
+@pytest.mark.parametrize("convert", [constant, convert_to_tensor])
+def test_a_tensor_does_not_follow_the_array_that_it_was_made_of(convert):
+    buffer = np.zeros(1 << 16, np.float32)
+    tensors = [convert(buffer[start:][:60_000]) for start in range(16)]  # one is aligned for XLA
+    jax.block_until_ready(tensors)
+    buffer += 1
+    assert not any(np.asarray(x).any() for x in tensors)

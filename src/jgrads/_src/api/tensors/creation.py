@@ -41,6 +41,8 @@ def default_dtype(x: Array, source: Any) -> np.dtype:
 
 def _tensor(argument: str, value: Tensor, dtype: DTypeLike | None) -> Array:
     """`value` as an array that is not weakly typed."""
+    if isinstance(value, np.ndarray):
+        value = value.copy()  # JAX may share its memory, and the caller may then write to it
     if dtype is None:
         (x,) = operands(ANY, **{argument: value})
         return x.astype(default_dtype(x, value))
