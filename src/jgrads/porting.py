@@ -1,10 +1,13 @@
 """What `python -m jgrads port` writes calls to, where no one name of jgrads keeps the meaning."""
 
 from jgrads._src.arguments.public import claim as _claim
+from jgrads._src.porting.runtime.compiling import device as device
 from jgrads._src.porting.runtime.compiling import function as function
+from jgrads._src.porting.runtime.compiling import own_copy as own_copy
 from jgrads._src.porting.runtime.keras_backend import binary_crossentropy as binary_crossentropy
 from jgrads._src.porting.runtime.keras_backend import clipped_sqrt as clipped_sqrt
 from jgrads._src.porting.runtime.keras_backend import keras_on_jax as keras_on_jax
+from jgrads._src.porting.runtime.members import AnyTensor as AnyTensor
 from jgrads._src.porting.runtime.members import absolute as absolute
 from jgrads._src.porting.runtime.members import dtype as dtype
 from jgrads._src.porting.runtime.members import get_shape as get_shape
@@ -17,6 +20,7 @@ from jgrads._src.porting.runtime.v1 import dimension as dimension
 from jgrads._src.porting.runtime.v1 import dimension_at_index as dimension_at_index
 from jgrads._src.porting.runtime.v1 import dimension_value as dimension_value
 from jgrads._src.porting.runtime.v1 import div_v1 as div_v1
+from jgrads._src.porting.runtime.v1 import is_version_2 as is_version_2
 from jgrads._src.porting.runtime.v1 import softmax_cross_entropy_v1 as softmax_cross_entropy_v1
 from jgrads._src.porting.runtime.v1 import where_v1 as where_v1
 from jgrads._src.porting.runtime.v1 import while_loop_v1 as while_loop_v1

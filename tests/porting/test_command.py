@@ -62,7 +62,9 @@ def test_a_folder(command, tmp_path):
     assert read(tmp_path / "newer")["inner/model.py"].decode().splitlines() == lines
 
 
-@pytest.mark.parametrize(("target", "written"), [("a/b.py", "a/b.py"), ("folder", "folder/tool")])
+@pytest.mark.parametrize(
+    ("target", "written"), [("a/b.py", "a/b.py"), ("folder", "folder/tool"), ("new/", "new/tool")]
+)
 def test_a_file(command, tmp_path, target, written):
     write(tmp_path, {"tool": PROGRAM, "folder/other": b""})
     command("tool", target)
@@ -89,6 +91,7 @@ def test_links(command, tmp_path):
         ("old", "blocked", "blocked/z exists"),
         ("old", "old", "never changed"),
         ("old", "old/new", "never changed"),
+        ("old", "old/made/../../new", "never changed"),
         ("old", "detour", "never changed"),
         ("old/a.py", "old/a.py", "exists"),
         ("old/a.py", "old", "exists"),

@@ -249,7 +249,7 @@ NEEDS_PEOPLE = """
     SCALE = tf.Variable(2.0) * 3
     ROOT = tf.sqrt(SCALE).numpy(), SCALE.shape.as_list()
     SPEC = tf.TensorSpec([None], tf.string)
-    BUILD = tf.__git_version__, tf.__internal__.tracking.Trackable.__name__
+    BUILD = tf.__compiler_version__, tf.__internal__.tracking.Trackable.__name__
     tf.random.set_seed(0)
     for gpu in tf.config.list_physical_devices("GPU"):
         raise AssertionError

@@ -10,23 +10,26 @@ from tqdm import tqdm
 from jgrads._src.porting.report import Report
 from jgrads._src.porting.rewriting import ported
 
+_PYTHON = (".py", ".pyi", ".pyw")
 _NOT_SOURCE = ("__pycache__", ".git", ".hg", ".svn")
 
 
 def port(source: str | Path, target: str | Path) -> str:
     """Writes the port of `source` to `target`, and returns the report."""
+    names_folder = str(target).endswith(("/", os.sep))
     source, target, report = Path(source), Path(target), Report()
     if not source.exists():
         raise FileNotFoundError(f"{source} does not exist")
     if source.is_dir():
-        if target.resolve().is_relative_to(source.resolve()):
+        made = [target, *(p for p in target.parents if not p.exists())]  # as in old/a/../../new
+        if any(path.resolve().is_relative_to(source.resolve()) for path in made):
             raise ValueError(f"{target} is inside {source}, which is never changed")
         pairs = {path: target / path.relative_to(source) for path in _entries(source, report)}
     else:
-        pairs = {source: target / source.name if target.is_dir() else target}
+        pairs = {source: target / source.name if names_folder or target.is_dir() else target}
     _require_room(source, pairs)
     packages = {*source.resolve().parts, *(part for path in pairs for part in path.parts)}
-    modules = [p for p in pairs if p.is_file() and (p.suffix.lower() == ".py" or p == source)]
+    modules = [p for p in pairs if p.is_file() and (p.suffix.lower() in _PYTHON or p == source)]
     results = {
         path: _ported(path, pairs[path], packages, report)
         for path in tqdm(modules, "Porting", unit=" files", leave=False, disable=len(modules) < 2)

@@ -11,18 +11,23 @@ import libcst as cst
 from jgrads._src.porting.rules import (
     calls,
     compiled,
+    constants,
     imports,
     layers,
     members,
     operators,
     preamble,
     references,
+    widths,
 )
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
 
 # For each kind of node, the first rule that returns something decides.
 _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
+    cst.AnnAssign: (constants.deferred,),
+    cst.Arg: (compiled.passed_on,),
+    cst.Assign: (preamble.backend, constants.deferred),
     cst.Attribute: (members.attribute, members.size_value),
     cst.AugAssign: (compiled.not_in_place,),
     cst.BinaryOperation: (operators.arithmetic,),
@@ -56,6 +61,8 @@ def ported(source: bytes, packages: Collection[str] = ()) -> bytes:
             return source
         file.compiled = compiled.functions(file)
         compiled.mark_control_flow(file)
+        compiled.mark_effects(file)
+        widths.mark_integers(file)
         new = preamble.added(file, _rewritten(file, module))
     return source if new is module else new.bytes
 
@@ -67,6 +74,9 @@ def _rewritten(file: File, old: Any) -> Any:
         return old
     if kind in (cst.Name, cst.Attribute) and (path := file.path(old)):
         return references.reference(file, old, path)
+    if kind is cst.Call and file.path(old.func) == constants.DEFERRED:  # from an earlier run
+        file.stand_ins.add(old)
+        return old
     if kind in (cst.Import, cst.ImportFrom):
         found = imports.statement(file, old)
         return old if found is None else _keeping_comments(file, old, old, found)

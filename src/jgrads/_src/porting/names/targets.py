@@ -22,7 +22,8 @@ DEPENDENTS = (
 )
 
 _VERSION = "2.22.0"  # whose meaning jgrads has, for code that tests the version
-_VERSIONS = ("__version__", "version.VERSION", "VERSION")
+_VERSIONS = dict.fromkeys(("__version__", "version.VERSION", "VERSION"), _VERSION)
+_VERSIONS |= dict.fromkeys(("__git_version__", "version.GIT_VERSION"), f"v{_VERSION}")
 
 _ELSEWHERE = table("""
 compat.dimension_value compat.dimension_at_index > jgrads.porting.*
@@ -30,6 +31,7 @@ get_logger > logging.getLogger: +name="tensorflow"
 compat.v1.logging.debug compat.v1.logging.info compat.v1.logging.warning compat.v1.logging.error
     > logging.*
 compat.v1.logging.warn > logging.warning
+python.tf2.enabled __internal__.tf2.enabled > jgrads.porting.is_version_2
 python.util.tf_inspect > inspect
 python.util.tf_inspect.getargspec > inspect.getfullargspec
 """)
@@ -83,11 +85,14 @@ def target(path: str) -> Target:
     if root == "jgrads":  # the import was changed by hand, or by an earlier run
         is_ours = is_within(rest, "porting") or in_jgrads(path) is not MISSING
         return Target(path) if is_ours else target(f"tensorflow.{rest}")
-    if rest.removeprefix("compat.v1.") in _VERSIONS:
-        return Target(constant=_VERSION)
+    if version := _VERSIONS.get(rest.removeprefix("compat.v1.")):
+        return Target(constant=version)
     if rest.removeprefix("compat.v1.") == "function":  # where the rules could not just remove it
         note = "`tf.function` now gives the plain function, and ignores its options. See `jax.jit`"
         return Target("jgrads.porting.function", note=note)
+    if rest.removeprefix("compat.v1.") == "device":
+        note = "`tf.device` now does nothing. To place arrays, use `jax.device_put`"
+        return Target("jgrads.porting.device", note=note)
     start, more = split(rest, _ELSEWHERE)
     if start:
         return Target(_ELSEWHERE[start].new + more, _ELSEWHERE[start].parameters)

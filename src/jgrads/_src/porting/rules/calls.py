@@ -10,8 +10,7 @@ from jgrads._src.porting.names.targets import (
     normal,
     target,
 )
-from jgrads._src.porting.rules import arguments, references
-from jgrads._src.porting.source import trees
+from jgrads._src.porting.rules import arguments, references, widths
 from jgrads._src.porting.source.file import File
 from jgrads._src.porting.source.tensors import imports_stand_in
 
@@ -20,6 +19,7 @@ def library_call(file: File, old: cst.Call, new: cst.Call) -> cst.Call | None:
     if (path := file.path(old.func)) is None:
         return None
     found = target(path)
+    widths.mark_floats(file, old)
     if found.parameters is not None:
         converted = arguments.converted(file, old, new, found)
         if converted is None:
@@ -51,11 +51,6 @@ def _check(file: File, old: cst.Call, new: cst.Call, path: str) -> None:
         file.mark(old, f"`{name}`: JAX keeps no random state. Pass a `key=` from `jax.random`")
     elif problem := arguments.mismatch(new, wanted):
         file.mark(old, f"`{name}` of jgrads does not take these arguments: {problem}")
-    values = [trees.string(a.value) or file.imported(a.value) for a in old.args]
-    if {"float64", "numpy.float64"} & set(values):
-        references.warn_of_width(file, old)
-    if "tf.float64" in str(file.target(old.func).parameters):
-        references.warn_of_width(file, old)
 
 
 def _check_v1(file: File, old: cst.Call, path: str) -> None:

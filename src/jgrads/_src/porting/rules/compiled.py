@@ -19,6 +19,7 @@ _COMPILERS = (
 )
 _KERAS_COMPILES = ("call", "update_state")
 _OF_GRAPHS = ("get_concrete_function", "python_function", "experimental_get_compiler_ir")
+_VARYING = ("random.", "numpy.random.", "time.")
 _UNDER_JIT = "AutoGraph took this `{}` on a tensor. Under `jax.jit`, use {}"
 _CONTROL = {
     cst.If: _UNDER_JIT.format("if", "`tf.cond` or `tf.where`"),
@@ -71,7 +72,9 @@ def _check(file: File, node: cst.CSTNode, options: list[cst.Arg]) -> None:
 
 def not_in_place(file: File, old: cst.AugAssign, new: cst.AugAssign) -> cst.Assign | None:
     """Rewrites `x += 1` on an argument, which would now change the caller's NumPy array."""
-    if not isinstance(old.target, cst.Name) or not _is_argument(file, old.target, set()):
+    if not isinstance(old.target, cst.Name) or not _is_argument(
+        file, old.target, set(), file.compiled
+    ):
         return None
     operator = getattr(cst, type(old.operator).__name__.removesuffix("Assign"))()
     value = new.value if isinstance(new.value, cst.BaseNumber) else trees.grouped(new.value)
@@ -79,16 +82,34 @@ def not_in_place(file: File, old: cst.AugAssign, new: cst.AugAssign) -> cst.Assi
     return cst.Assign([cst.AssignTarget(new.target)], total, new.semicolon)
 
 
-def _is_argument(file: File, node: cst.CSTNode | None, seen: set[Binding]) -> bool:
-    """Whether `node` may be an argument that `tf.function` made a tensor of, or a part of one."""
+def passed_on(file: File, old: cst.Arg, new: cst.Arg) -> cst.Arg | None:
+    """Protects an argument that goes on to a function of the file which has `x += 1` or such."""
+    call = file.scopes.parent(old)
+    if old.star or not _is_argument(file, old.value, set(), file.compiled):
+        return None
+    if not isinstance(call, cst.Call):
+        return None
+    scopes = file.scopes
+    called = {f for f in scopes.kinds[cst.FunctionDef] if f.name.value == _last_name(call.func)}
+    helpers = _reached(file, called)
+    changed = (n.target for n in scopes.kinds[cst.AugAssign] if isinstance(n.target, cst.Name))
+    if not any(_is_argument(file, name, set(), helpers - file.compiled) for name in changed):
+        return None
+    return new.with_changes(value=trees.call(file.spell("jgrads.porting.own_copy"), new.value))
+
+
+def _is_argument(
+    file: File, node: cst.CSTNode | None, seen: set[Binding], of: set[cst.CSTNode]
+) -> bool:
+    """Whether `node` may be an argument of one of the functions `of`, or a part of one."""
     if isinstance(node, cst.Subscript):
-        return _is_argument(file, node.value, seen)
-    if not isinstance(node, cst.Name) or file.scopes.function(node) not in file.compiled:
+        return _is_argument(file, node.value, seen, of)
+    if not isinstance(node, cst.Name) or file.scopes.function(node) not in of:
         return False
     fresh = [binding for binding in file.scopes.bindings(node) if binding not in seen]
     seen.update(fresh)
     return any(
-        isinstance(file.scopes.parent(b.node), cst.Param) or _is_argument(file, b.value, seen)
+        isinstance(file.scopes.parent(b.node), cst.Param) or _is_argument(file, b.value, seen, of)
         for b in fresh
     )
 
@@ -113,6 +134,19 @@ def mark_control_flow(file: File) -> None:
     for node in scopes.kinds[cst.Attribute]:
         if node.attr.value in _OF_GRAPHS:
             file.mark(node, f"A plain function has no `{node.attr.value}`. See `jax.jit(f).lower`")
+
+
+def mark_effects(file: File) -> None:
+    """Marks Python's own draws and counters in compiled functions, where they ran only once."""
+    for function in _reached(file, file.compiled):
+        for node in trees.walk(function):
+            if isinstance(node, cst.Call):
+                has_effect = file.imported(node.func).startswith(_VARYING)
+            else:
+                is_count = isinstance(node, cst.AugAssign) and type(node.target) is cst.Attribute
+                has_effect = is_count or isinstance(node, cst.Global)
+            if has_effect:
+                file.mark(node, "`tf.function` ran this while tracing. It now runs in every call")
 
 
 def _is_range(file: File, node: cst.CSTNode) -> bool:

@@ -20,6 +20,7 @@ from jgrads._src.porting.source.file import File, is_passed_on
 from jgrads._src.porting.source.scopes import imported_names
 
 Statement = cst.BaseSmallStatement
+_PASSED_ON = "`{}` is taken for TensorFlow 2, and its module for ported"
 _BY_NAME = ("importlib.import_module", "importlib.util.find_spec")
 
 
@@ -41,7 +42,7 @@ def statement(file: File, old: cst.Import | cst.ImportFrom) -> list[Statement] |
     kept, added = [], []
     for alias, name, path in imported_names(old):
         if is_passed_on(path):
-            file.mark(old, f"`{name}` is taken for TensorFlow 2, and its module for ported")
+            file.mark(old, _PASSED_ON.format(name))
         if not file.library_path(path) or is_passed_on(path):
             kept.append(alias)
             continue
@@ -103,6 +104,8 @@ def _check_rivals(file: File, old: cst.CSTNode, name: str, path: str) -> None:
 
 def _star(file: File, old: cst.ImportFrom) -> list[Statement] | None:
     path = trees.dotted(old.module) or ""
+    if any(binding.node is old for binding in file.scopes.bound.get("tf", [])):
+        file.mark(old, _PASSED_ON.format("tf"))
     if old.relative or not file.library_path(path) or target(path).path == path:
         return None
     found = target(path)
@@ -116,6 +119,8 @@ def _looked_up(file: File, node: cst.Call) -> str | None:
     """The module in `importlib.import_module("tensorflow")` and its like."""
     path = trees.string(node.args[0].value) if node.args else None
     if path is None or not is_within(path, "tensorflow"):
+        return None
+    if not all(map(str.isidentifier, path.split("."))):  # it goes into a comment and a literal
         return None
     is_lookup = file.imported(node.func) in _BY_NAME or file.builtin(node.func) == "__import__"
     return path if is_lookup else None

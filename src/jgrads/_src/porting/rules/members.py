@@ -72,13 +72,16 @@ def attribute(file: File, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExp
     return trees.in_place_of(new, cst.Call(function, [_receiver(new)]))
 
 
-def size_value(_file: File, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExpression | None:
-    """Drops version 1's `value` from `x.shape[0].value` and `x.get_shape()[0].value`."""
+def size_value(file: File, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExpression | None:
+    """Rewrites version 1's `x.shape[0].value` and `x.get_shape()[0].value`."""
     if old.attr.value != "value" or not isinstance(old.value, cst.Subscript):
         return None
     shape = getattr(old.value.value, "func", old.value.value)
     is_size = isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape")
-    return trees.in_place_of(new, new.value) if is_size else None
+    if not is_size or file.scopes.is_written(old):
+        return None
+    function = file.spell("jgrads.porting.dimension_value")
+    return trees.in_place_of(new, cst.Call(function, [_receiver(new)]))
 
 
 def parameter(file: File, old: cst.Name, new: cst.Name) -> cst.BaseExpression | None:

@@ -22,6 +22,16 @@ def added(file: File, module: cst.Module) -> cst.Module:
     return module.with_changes(body=[*module.body[:index], *lines, *module.body[index:]])
 
 
+def backend(file: File, old: cst.Assign, new: cst.Assign) -> cst.Assign | None:
+    """Rewrites `os.environ["KERAS_BACKEND"] = "tensorflow"`, which would undo the choice."""
+    match old.targets[0].target:
+        case cst.Subscript(owner, [cst.SubscriptElement(cst.Index(key))]):
+            setting = file.imported(owner), trees.string(key), trees.string(old.value)
+            if setting == ("os.environ", "KERAS_BACKEND", "tensorflow"):
+                return new.with_changes(value=file.string("jax", old))
+    return None
+
+
 def _needs_choice(file: File) -> bool:
     paths = [*file.needed, *(target(path).path for path in file.libraries)]
     is_made = any(file.path(node.func) == _CHOICE for node in file.scopes.kinds[cst.Call])

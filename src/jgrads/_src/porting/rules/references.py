@@ -13,10 +13,10 @@ from jgrads._src.porting.names.targets import (
 )
 from jgrads._src.porting.rules.arguments import takes_the_same
 from jgrads._src.porting.rules.compiled import is_compiler
+from jgrads._src.porting.rules.widths import mark_floats
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
 
-_WIDE = ("float64", "double", "complex128")
 _NEVER_MADE = ("Sparse", "Ragged", "IndexedSlices", "Operation")
 
 
@@ -29,8 +29,9 @@ def reference(file: File, node: cst.Name | cst.Attribute, path: str) -> cst.Base
         found = refused(path, found)
     if found.note and not _is_harmless(file, node, found):
         file.mark(node, found.note, once=not found.is_unported)
-    if is_within(found.path, "jgrads") and found.path.rpartition(".")[2] in _WIDE:
-        warn_of_width(file, node)
+    mark_floats(file, node)
+    if found.path == "jgrads.Tensor" and _is_tested_for(file, node):
+        found = Target("jgrads.porting.AnyTensor")
     if is_within(normal(path), V1) and is_namespace(path) and not _is_local_alias(file, node):
         file.mark(node, "This was a module of `tf.compat.v1`, and is now its namesake of version 2")
     return _spelled(file, node, found)
@@ -64,10 +65,12 @@ def refused(path: str, found: Target) -> Target:
     return Target(f"{UNPORTED}.{old}", note=note)
 
 
-def warn_of_width(file: File, node: cst.CSTNode) -> None:
-    note = "JAX computes 64-bit floats in 32 bits, unless `jax_enable_x64` is on"
-    if not file.scopes.is_under(node, cst.Comparison):
-        file.mark(node, note, once=True)
+def _is_tested_for(file: File, node: cst.CSTNode) -> bool:
+    """Whether `node` is among the classes of an `isinstance`."""
+    for outer, _ in file.scopes.ancestors(node):
+        if not isinstance(outer, cst.Arg | cst.Element | cst.Tuple | cst.BinaryOperation):
+            return isinstance(outer, cst.Call) and file.builtin(outer.func) == "isinstance"
+    return False
 
 
 def _is_local_alias(file: File, node: cst.CSTNode) -> bool:

@@ -12,8 +12,12 @@ import numpy as np
 from jgrads._src.api.tensors.dtypes import as_dtype
 from jgrads._src.api.tensors.guards import ensure_shape
 from jgrads._src.api.tensors.shapes import is_tensor
+from jgrads._src.arguments.constants import Constant
 from jgrads._src.arguments.tensor_shape import TensorShape
 from jgrads._src.ops.unary import Abs
+
+AnyTensor = jax.Array | Constant
+"""`tf.Tensor` in an `isinstance`. It takes in static arrays, such as `tf.shape` gives."""
 
 
 def shape(x: Any) -> Any:

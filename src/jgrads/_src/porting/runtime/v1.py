@@ -23,6 +23,11 @@ def _unwrapped(result: Any) -> Any:
     return result[0] if type(result) in (list, tuple) and len(result) == 1 else result
 
 
+def is_version_2() -> bool:
+    """`tf2.enabled()`, by which a library chooses between TensorFlow's versions."""
+    return True
+
+
 def where_v1(
     condition: Tensor, x: Tensor | None = None, y: Tensor | None = None, name: str | None = None
 ) -> jax.Array:

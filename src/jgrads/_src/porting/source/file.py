@@ -1,6 +1,7 @@
 """A file that is being ported: what its names refer to, and the imports and marks that it gains."""
 
 import builtins
+import re
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -30,13 +31,14 @@ _ROOTS = {
     "inspect": "inspect",
     "logging": "logging",
 }
+_TENSORFLOW = re.compile(r"tensorflow|tf|tf_?(compat_)?v?1")
 _MAY_NOT_RUN = (cst.If, cst.FunctionDef, cst.ClassDef, cst.ExceptHandler)
 
 
 def is_passed_on(imported: str) -> bool:
     """Whether an import such as `from .backend import tf` takes TensorFlow from another module."""
     root, *rest = imported.split(".")
-    return root not in LIBRARIES and rest[-1:] in (["tf"], ["tensorflow"])
+    return root not in LIBRARIES and bool(rest and _TENSORFLOW.fullmatch(rest[-1]))
 
 
 class File:

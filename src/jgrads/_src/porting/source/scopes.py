@@ -63,7 +63,10 @@ class Scopes:
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)
         self.bound: dict[str, list[Binding]] = defaultdict(list)  # in any scope
         self.kinds: dict[type, list[Any]] = defaultdict(list)
-        self._visit(module, None, "", Scope(module, None))
+        self._visit(module, None, "", top := Scope(module, None))
+        stars = [n for n in self.kinds[cst.ImportFrom] if isinstance(n.names, cst.ImportStar)]
+        if stars and "tf" in self.reads and "tf" not in self.bound:  # `from common import *`
+            self._bind("tf", stars[0], top, imported="*.tf")
 
     def parent(self, node: Node) -> Any:
         return self.places[node].parent
@@ -100,7 +103,7 @@ class Scopes:
     def latest(self, node: cst.Name) -> Binding | None:
         """The binding that `node` is taken to see: the last before it, or the last of outer ones.
 
-        One in an `except` clause counts last, as in `except ImportError: tf = None`.
+        One in an `except` clause counts last, as does `tf = None` or `del tf` beside an import.
         """
         found, place = self.bindings(node), self.places[node]
         if len(found) > 1:
@@ -108,8 +111,13 @@ class Scopes:
                 self.function(node) or owner.node
             ):
                 found = [b for b in found if b.order < place.order] or found
+            if any(b.imported for b in found):
+                found = [b for b in found if not self._unbinds(b)]
             found = [b for b in found if not self.is_under(b.node, cst.ExceptHandler)] or found
         return found[-1] if found else None
+
+    def _unbinds(self, binding: Binding) -> bool:
+        return dotted(binding.value) == "None" or self.is_under(binding.node, cst.Del)
 
     def is_under(self, node: Node, kind: Any) -> bool:
         return any(isinstance(outer, kind) for outer, _ in self.ancestors(node))

@@ -1,6 +1,7 @@
 """What the source tells of whether an expression is a tensor."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
 
 import jax
 import libcst as cst
@@ -98,18 +99,34 @@ def _is_data(parameter: cst.Param) -> bool:
     return any(isinstance(n, cst.Name) and n.value not in _SETTINGS for n in names)
 
 
+def _earlier_value(file: File, node: cst.Name) -> Node | None:
+    """What an assignment or a `with` before `node` gave that variable, or the `x` of `x += 1`."""
+    scopes = file.scopes
+    is_used = scopes.is_read(node) or isinstance(scopes.parent(node), cst.AugAssign)
+    binding = scopes.latest(node) if is_used else None
+    if binding is None or binding.order > scopes.places[node].order:
+        return None
+    if isinstance(owner := scopes.parent(binding.node), cst.AsName):
+        return getattr(scopes.parent(owner), "item", None)
+    return binding.node if isinstance(owner, cst.AugAssign) else binding.value
+
+
+def sources(file: File, node: Node, parts: Callable[[Any], Iterable[Node]]) -> Iterator[Node]:
+    """`node`, its `parts`, theirs and so on, each once. A variable leads to its earlier value."""
+    seen, waiting = {node}, [node]
+    while waiting:
+        yield (node := waiting.pop())
+        found = [_earlier_value(file, node)] if isinstance(node, cst.Name) else parts(node)
+        waiting += (fresh := [each for each in found if each is not None and each not in seen])
+        seen.update(fresh)
+
+
 def imports_stand_in(file: File, node: Node) -> bool:
     """Whether the import of the module computes `node`, with a stand-in in place of a tensor."""
-    return file.scopes.function(node) is None and _holds_stand_in(file, node)
+    if not file.stand_ins or file.scopes.function(node):
+        return False
+    return any(each in file.stand_ins for each in sources(file, node, _evaluated))
 
 
-def _holds_stand_in(file: File, node: Node | None) -> bool:
-    if node is None or node in file.stand_ins:
-        return node is not None
-    if isinstance(node, cst.Name):
-        binding = file.scopes.latest(node) if file.scopes.is_read(node) else None
-        if binding is None or binding.order > file.scopes.places[node].order:
-            return False
-        return _holds_stand_in(file, binding.value)
-    inner = () if isinstance(node, cst.Lambda) else trees.children(node)
-    return any(_holds_stand_in(file, child) for _, child in inner)
+def _evaluated(node: Node) -> list[Node]:
+    return [] if isinstance(node, cst.Lambda) else [child for _, child in trees.children(node)]
