@@ -1,6 +1,7 @@
 """The site's reference: a page for each public module, with an entry for each of its names."""
 
 import inspect
+import re
 import typing
 from types import ModuleType
 from typing import Any
@@ -72,3 +73,23 @@ def pages() -> dict[str, str]:
     """The Markdown for each module but `raw_ops`, which has `docs/reference.md`."""
     modules = [m for m in public_api.modules() if m.__name__ != "jgrads.raw_ops"]
     return {module.__name__: page(module) for module in modules}
+
+
+def with_links(text: str) -> str:
+    """A page of docs/, in whose section "Functions" each name leads to its entry.
+
+    A table there has a module in its head, and a row may name a module of its own.
+    """
+    before, title, rest = text.partition("\n## Functions\n")
+    tables, next_title, after = rest.partition("\n## ")
+    lines, table = [], "jgrads"
+    for line in tables.split("\n"):
+        if head := re.fullmatch(r"\| `(jgrads[\w.]*)` \| \|", line):
+            table = head[1]
+        elif (row := re.fullmatch(r"\| (.*) \| ([\w ]+) \|", line)) and row[2] != "Names":
+            own = re.fullmatch(r"`(?:math\.)?(\w+)`", row[1])
+            module = f"{table}.{own[1]}" if own else table
+            links = (f"{{py:obj}}`~{module}.{name}`" for name in row[2].split())
+            line = f"| {row[1]} | {' '.join(links)} |"
+        lines.append(line)
+    return before + title + "\n".join(lines) + next_title + after

@@ -29,6 +29,7 @@ SETTINGS = {
     "extensions": ["myst_nb"],
     "myst_enable_extensions": ["colon_fence", "dollarmath"],
     "myst_heading_anchors": 3,
+    "nitpicky": True,
     "nb_execution_mode": "off",
     "highlight_language": "none",
     "smartquotes": False,
@@ -54,6 +55,8 @@ def write_source() -> None:
         for title, pages in CONTENTS.items()
     )
     texts = {f"api/{name}.md": text for name, text in api_pages.pages().items()}
+    for page in SOURCE.glob("docs/*.md"):
+        texts[f"docs/{page.name}"] = api_pages.with_links(page.read_text(encoding="utf-8"))
     texts["index.md"] = (ROOT / "README.md").read_text(encoding="utf-8") + "".join(trees)
     texts["conf.py"] = "".join(f"{key} = {value!r}\n" for key, value in SETTINGS.items())
     (SOURCE / "api").mkdir()
