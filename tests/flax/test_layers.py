@@ -196,8 +196,9 @@ def test_initializer_draws_from_keras_distribution(name):
         assert stats.ks_2samp(np.ravel(ours[...]), np.ravel(theirs)).pvalue > 1e-4
 
 
-# The first takes both of its layers, and the others have the signatures of their siblings.
-OWN_ORDER = ("Bidirectional", "Conv3DTranspose", "RandomTranslation")
+# The first takes both of its layers, and the second its weights' shapes, since it sees no input.
+# The others have the signatures of their siblings.
+OWN_ORDER = ("Bidirectional", "EinsumDense", "Conv3DTranspose", "RandomTranslation")
 NAMESAKES = [n for n in layers.__all__ if hasattr(keras.layers, n.removesuffix("Bag"))]
 
 
