@@ -116,8 +116,10 @@ def test_a_range_of_one_value_changes_images_as_in_keras(kind, factors):
     np.testing.assert_allclose(got, expected, atol=0.01)
 
 
-def test_the_rule_of_a_plain_lstm_agrees_with_the_masked_loop_to_second_order():
-    layer = make("LSTM", return_sequences=True, return_state=True)
+def test_the_rule_of_a_plain_lstm_agrees_with_the_general_loop_to_second_order():
+    """An activation that is given as a function takes the general loop."""
+    options = {"return_sequences": True, "return_state": True}
+    pair = [make("LSTM", activation=activation, **options) for activation in ("tanh", jnp.tanh)]
     rng = np.random.default_rng(0)
     x, h, c = (rng.standard_normal(shape, np.float32) for shape in ((2, 3, 4), (2, 5), (2, 5)))
 
@@ -132,7 +134,8 @@ def test_the_rule_of_a_plain_lstm_agrees_with_the_masked_loop_to_second_order():
 
         return jax.grad(size_of_gradient)(arguments), jax.jvp(loss, (arguments,), (arguments,))
 
-    both = (derivatives((layer, x, [h, c]), mask) for mask in (None, np.ones((2, 3), bool)))
+    mask = np.array([[True, False, True], [False, True, True]])
+    both = (derivatives((layer, x, [h, c]), mask) for layer in pair)
     for a, b in zip(*map(jax.tree.leaves, both), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
 

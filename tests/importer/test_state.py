@@ -158,6 +158,7 @@ def test_a_generator_advances_within_a_call_and_between_calls():
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_distributed_variables():
     """Logical devices must be set before TensorFlow starts, so this takes a process."""
     program = """

@@ -69,7 +69,7 @@ def test_control_flow(body, tmp_path):
         y, slope = session.run(["y:0", "slope:0"], {"x:0": x})
         assert_near(run(x), ({"y": y}, slope))
     assert_near(model(x)["y"], y)
-    assert "while" not in primitives(model, X)
+    assert ("while" in primitives(model, X)) == (body is bounded)  # only data ends that one early
 
 
 def normalized():

@@ -81,7 +81,7 @@ def _table(xs: TensorList) -> Slot | None:
         return replace(_slot(xs.items), is_weak=False)
     if all(x is None for x in xs.items):
         return None
-    if len({x.shape for x in xs.items if x is not None}) > 1:
+    if len({_slot(x).shape for x in xs.items if x is not None}) > 1:
         raise NotStatic("a list's elements differ in shape, so no traced choice can carry it")
     item = _slot(next(x for x in xs.items if x is not None))
     return replace(item, shape=(xs.length, *item.shape), is_weak=False)

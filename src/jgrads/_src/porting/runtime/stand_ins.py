@@ -21,11 +21,14 @@ ABOUT_DEVICES = re.compile(
 
 
 def _is_importing() -> bool:
-    """Whether the body of a module other than the main script is running."""
+    """Whether the innermost module that runs is being imported.
+
+    A script is not. Its name is "__main__", or another such in the workers of a parallel run.
+    """
     frame = inspect.currentframe()
     while frame is not None:
-        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
-            return True
+        if frame.f_code.co_name == "<module>":
+            return not frame.f_globals.get("__name__", "").startswith("__")
         frame = frame.f_back
     return False
 
