@@ -175,6 +175,7 @@ assert {"depthwise forward", "depthwise input gradient", "depthwise filter gradi
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_keras_fit():
     """In a process of its own, since Keras chooses its backend once."""
     subprocess.run(

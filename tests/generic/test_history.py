@@ -112,6 +112,7 @@ def cotangent_reaches_inputs(case):
 
 
 @pytest.mark.usefixtures("muted_backward_passes")
+@pytest.mark.occasional
 def test_with_bwd_muted_no_op_has_a_gradient():
     ops = (case for case in FIRST_CASES if case.op in raw_ops.__all__)
     assert not [case.op for case in ops if cotangent_reaches_inputs(case)]

@@ -10,7 +10,11 @@ from tests.support.peers import HAS_TENSORFLOW
 from tests.support.records import CASES, FIRST_CASES, ids
 
 
-@pytest.mark.parametrize("case", CASES, ids=ids(CASES))
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(c, marks=pytest.mark.sample(1 if c in FIRST_CASES else 0.1)) for c in CASES],
+    ids=ids(CASES),
+)
 def test_case(case):
     """Value, gradient and second derivative in reverse mode, and both derivatives in forward."""
     probe = Probe(case)

@@ -210,6 +210,7 @@ def test_shard_map_with_x64_on(probe):
 
 
 @pytest.mark.sample(0.01)
+@pytest.mark.occasional
 def test_hessian_of_checkpoint(probe):
     """The Hessian of Σ g·op(x + t·v) in real t, whose rows sum to v times the second derivative."""
     leaves, gs, vs = probe.arguments

@@ -84,6 +84,7 @@ def check(name, folder):
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_a_small_application_matches_in_logits_and_gradients(tmp_path):
     check("MobileNetV3Small", tmp_path)
 

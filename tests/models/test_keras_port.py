@@ -50,6 +50,7 @@ def calibrate(model):
 
 @pytest.mark.sample(0)
 @pytest.mark.parametrize("training", [True, False])
+@pytest.mark.occasional
 def test_mobilenet_v2_matches_keras(training):
     original = keras_mobilenet()
     if not training:
@@ -66,6 +67,7 @@ def test_mobilenet_v2_matches_keras(training):
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_the_stock_flax_twin_is_the_same_function():
     original = keras_mobilenet(alpha=0.35)
     peer.port(lambda **common: MobileNetV2(0.35, **common), original)  # the widths fit the port too

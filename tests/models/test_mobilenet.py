@@ -42,6 +42,7 @@ def test_mobilenet_v2_gradients_match_tensorflow():
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_the_demo_learns(capsys):
     assert train_digits.main([]) >= 0.97
     printed = capsys.readouterr().out

@@ -208,6 +208,7 @@ def on_one_device():
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_the_example_on_four_devices(on_one_device, tmp_path, capsys):
     with jax.enable_x64(True):
         data_parallel.main(["--steps", str(STEPS), "--save", str(tmp_path / "params.npz")])
@@ -216,6 +217,7 @@ def test_the_example_on_four_devices(on_one_device, tmp_path, capsys):
 
 
 @pytest.mark.sample(0)
+@pytest.mark.occasional
 def test_the_example_on_two_processes(on_one_device, tmp_path):
     """Each has two of the four devices."""
     with socket.socket() as free:

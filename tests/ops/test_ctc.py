@@ -156,6 +156,7 @@ def test_no_frames_no_examples_or_no_labels(steps, batch):
 
 @pytest.mark.sample(0)
 @pytest.mark.parametrize("flags", [(False, True), (True, False)], ids=str)
+@pytest.mark.occasional
 def test_against_finite_differences(flags):
     given = arguments(normal(5, 3, 3), [[1, 1, 0], [], [0, 1]], [5, 2, 1])
     x, attrs = given.pop("inputs"), dict(zip(FLAGS, (*flags, True), strict=True))

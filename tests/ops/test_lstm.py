@@ -69,5 +69,6 @@ def test_an_empty_axis(sizes):
     ],
     ids=["v1", "v2"],
 )
+@pytest.mark.occasional
 def test_against_finite_differences(op, attrs):
     check_grads(lambda given: getattr(raw_ops, op)(2, **given, **attrs), (tensors(3, 2, 1, 2),), 2)

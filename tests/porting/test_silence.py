@@ -47,6 +47,7 @@ def test_what_only_holds_a_stand_in_or_lists_devices_is_computed():
     assert run(port(HEAD + body))["C"] == (0, 2, 1)
 
 
+@pytest.mark.occasional
 def test_a_long_script_that_uses_each_value_twice():
     body = "tf.Variable\nx = 1.0\n" + "x = x + tf.sin(x)\n" * 250 + "n = int(x)"
     assert list(marks(HEAD + body)) == ["unported.Variable"]

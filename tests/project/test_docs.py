@@ -43,6 +43,7 @@ def test_page(page, capsys, monkeypatch):
 @pytest.mark.sample(0.12)
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda p: p.name)
+@pytest.mark.occasional
 def test_notebook(notebook):
     """Its cells assert what its text says. The stored copy has been run, and shows a plot."""
     matplotlib.use("agg")
@@ -61,6 +62,7 @@ MODULES = [m.name for m in pkgutil.walk_packages(jgrads.__path__, "jgrads.")]
 
 
 @pytest.mark.parametrize("name", list(filter(has_examples, MODULES)))
+@pytest.mark.sample(0.3)
 def test_docstrings(name):
     """Functions may claim their public module as their own, so the file's text is searched."""
     source = Path(importlib.util.find_spec(name).origin).read_text(encoding="utf-8")

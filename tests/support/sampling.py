@@ -1,6 +1,8 @@
 """Chooses the tests of a quick run. `--all` runs every one.
 
-`@pytest.mark.sample(0.25)` keeps that share of a test's cases, and at least one. The choice depends
+`@pytest.mark.sample(0.25)` keeps that share of a test's cases, and at least one. In the folders
+whose tests compile the most, a test of many cases has `USUAL_SHARE` unless it is marked. A test
+that is `occasional` runs for one commit in ten, and a `lengthy` one never does. The choice depends
 only on the test's id and on a seed, which follows the commit, so each commit tries other cases. A
 run ends by printing its seed, and `--sample-seed` repeats it.
 """
@@ -11,6 +13,9 @@ from collections import defaultdict
 
 import pytest
 
+USUAL_SHARE, MANY_CASES = 0.3, 3
+COSTLY = "accelerate flax generic importer keras kernels models ops porting staging testing".split()
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run every test, not a sample")
@@ -20,6 +25,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sample(share): a quick run keeps this share of the cases")
+    config.addinivalue_line("markers", "occasional: only one quick run in ten has it")
     config.addinivalue_line("markers", "lengthy: even one case is too long for a quick run")
     if config.option.sample_seed is None:
         config.option.sample_seed = _seed_of_commit(config)
@@ -56,10 +62,16 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _chosen(cases, seed):
-    def draw(item):
-        return int(hashlib.sha256(f"{seed} {item.nodeid}".encode()).hexdigest()[:8], 16) / 2**32
+    def draw(name):
+        return int(hashlib.sha256(f"{seed} {name}".encode()).hexdigest()[:8], 16) / 2**32
 
     def share(item):
-        return mark.args[0] if (mark := item.get_closest_marker("sample")) else 1
+        if mark := item.get_closest_marker("sample"):
+            return mark.args[0]
+        is_costly = len(cases) >= MANY_CASES and item.nodeid.split("/")[1] in COSTLY
+        return USUAL_SHARE if is_costly else 1
 
-    return [item for item in cases if draw(item) < share(item)] or [min(cases, key=draw)]
+    if cases[0].get_closest_marker("occasional") and draw(cases[0].originalname) >= 0.1:
+        return []
+    kept = [item for item in cases if draw(item.nodeid) < share(item)]
+    return kept or [min(cases, key=lambda item: draw(item.nodeid))]

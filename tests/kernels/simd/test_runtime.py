@@ -179,6 +179,7 @@ PROCESSES = {
 
 @pytest.mark.parametrize("name", PROCESSES)
 @pytest.mark.sample(0.3)
+@pytest.mark.occasional
 def test_a_process_of_its_own(name):
     library, before, after = PROCESSES[name]
     if library:
