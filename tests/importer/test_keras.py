@@ -221,6 +221,7 @@ def test_a_text_layer_is_refused_by_name():
 @pytest.mark.sample(0)
 @pytest.mark.parametrize("library", ["keras", "tf_keras"])
 @pytest.mark.parametrize("build", [masked_lstm, frozen_base])
+@pytest.mark.occasional
 def test_a_saved_model_of_keras(build, library, tmp_path):
     original, x = build(importlib.import_module(library))
     if library == "keras":

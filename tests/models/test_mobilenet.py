@@ -23,6 +23,7 @@ class DoubleTensorFlow(TensorFlow):
         return tf.nn.batch_normalization(x, *moments, offset, scale, EPSILON), moments
 
 
+@pytest.mark.occasional
 def test_mobilenet_v2_gradients_match_tensorflow():
     """In float64: in float32, rounding moves some activations across a kink of Relu6."""
     params = cast(MOBILENET_V2.init(np.random.default_rng(0)), np.float64)

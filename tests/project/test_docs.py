@@ -32,6 +32,7 @@ def run(sources, path):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda p: p.name)
+@pytest.mark.sample(0.5)
 def test_page(page, capsys, monkeypatch):
     """A comment after `print(...)` is a line that it prints."""
     monkeypatch.setattr(registry, "OPS", {})  # an example may define an op

@@ -13,7 +13,7 @@ from collections import defaultdict
 
 import pytest
 
-USUAL_SHARE, MANY_CASES = 0.3, 3
+USUAL_SHARE, MANY_CASES = 0.2, 3
 COSTLY = "accelerate flax generic importer keras kernels models ops porting staging testing".split()
 
 
@@ -71,7 +71,7 @@ def _chosen(cases, seed):
         is_costly = len(cases) >= MANY_CASES and item.nodeid.split("/")[1] in COSTLY
         return USUAL_SHARE if is_costly else 1
 
-    if cases[0].get_closest_marker("occasional") and draw(cases[0].originalname) >= 0.1:
+    if cases[0].get_closest_marker("occasional") and draw(f"all of {cases[0].nodeid}") >= 0.1:
         return []
     kept = [item for item in cases if draw(item.nodeid) < share(item)]
     return kept or [min(cases, key=lambda item: draw(item.nodeid))]

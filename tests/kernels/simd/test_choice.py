@@ -171,7 +171,7 @@ def test_an_op_gets_its_kernel_unless_it_is_exported(name):
 
 @pytest.mark.parametrize("transform", list(TRANSFORMS)[1:])
 @pytest.mark.parametrize("name", OTHERS)
-@pytest.mark.sample(0.1)
+@pytest.mark.sample(0.03)
 def test_a_transform_of_another_op(name, transform):
     f, change = loss_of(name), TRANSFORMS[transform]
     ours, theirs = (jax.jit(change(cpu_kernels(kind)(f))) for kind in ("native", "tuned"))

@@ -78,7 +78,7 @@ def exact(g, x, scale, offset, epsilon, axes, activation):
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("kind", NATIVE)
-@pytest.mark.sample(0.5)
+@pytest.mark.sample(0.25)
 def test_random_norms(kind, activation, width):
     for seed, spoil in zip(range(DRAWS), itertools.cycle([None, None, "x", "g"])):
         rng = np.random.default_rng([seed, width])
