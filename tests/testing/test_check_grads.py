@@ -279,8 +279,9 @@ def test_programs_replay_in_double_precision(name):
         np.testing.assert_allclose(got, expected, 1e-2, 1e-2)
 
 
-@pytest.mark.sample(0.25)
-@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+@pytest.mark.parametrize(
+    "dtype", [np.float32, pytest.param(jnp.bfloat16, marks=pytest.mark.sample(0.1))]
+)
 def test_a_model_of_ops(dtype):
     """The bias before the batch norm has a gradient that is nothing but rounding error."""
     images, ones = normal(4, 6, 6, 2, dtype=dtype), np.ones(8, np.float32)
