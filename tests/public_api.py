@@ -1,7 +1,6 @@
 """Lists the public names and signatures. `make generate` records them."""
 
 import builtins
-import dataclasses
 import importlib
 import inspect
 import pkgutil
@@ -30,7 +29,7 @@ class _Named(str):
         return str(self)
 
 
-def _signature(function):
+def signature(function):
     """Without annotations, and with classes by name: their reprs differ between versions."""
     parameters = [
         p.replace(annotation=p.empty, default=_Named(p.default.__name__))
@@ -42,21 +41,27 @@ def _signature(function):
     return str(inspect.Signature(parameters))
 
 
-def _class(name, cls):
+def constructor(cls):
+    """The signature that makes an instance, if it has one. Flax's metaclass hides a layer's."""
     if hasattr(cls, "_fields"):
-        yield f"{name}({', '.join(cls._fields)})"
-    elif dataclasses.is_dataclass(cls) or inspect.isfunction(cls.__init__):
-        yield name + _signature(cls.__init__)
-    else:
-        yield name
+        return f"({', '.join(cls._fields)})"
+    return signature(cls.__init__) if inspect.isfunction(cls.__init__) else ""
+
+
+def members(cls):
+    """The public methods and properties that jgrads gives a class, by name."""
     ours = (base for base in cls.__mro__ if base.__module__.startswith("jgrads"))
     for key in sorted({key for base in ours for key in vars(base)}):
-        member = inspect.getattr_static(cls, key)
-        if key == "__call__" or not key.startswith("_"):
-            if inspect.isfunction(member):
-                yield f"{name}.{key}{_signature(member)}"
-            elif isinstance(member, property):
-                yield f"{name}.{key}"
+        member = getattr(cls, key, None)
+        is_public = key == "__call__" or not key.startswith("_")
+        if is_public and (inspect.isroutine(member) or isinstance(member, property)):
+            yield key, member
+
+
+def _class(name, cls):
+    yield name + constructor(cls)
+    for key, member in members(cls):
+        yield f"{name}.{key}" + ("" if isinstance(member, property) else signature(member))
 
 
 def lines():
@@ -67,7 +72,7 @@ def lines():
                 yield from _class(name, value)
             elif callable(value):
                 fields = getattr(inspect.signature(value).return_annotation, "_fields", None)
-                yield name + _signature(value) + (f" -> ({', '.join(fields)})" if fields else "")
+                yield name + signature(value) + (f" -> ({', '.join(fields)})" if fields else "")
             else:
                 yield name
 

@@ -10,7 +10,7 @@ import jax
 
 import jgrads
 from tests import public_api
-from tools.docstrings import paragraphs, parameters
+from tools.docstrings import paragraphs
 
 
 def _directive(kind: str, head: str, body: list[str], depth: int = 3) -> str:
@@ -24,20 +24,11 @@ def _described(name: str, value: Any) -> list[str]:
     return found
 
 
-def _members(cls: type) -> list[str]:
-    """The methods and properties that jgrads gives a class."""
-    ours = (base for base in cls.__mro__ if base.__module__.startswith("jgrads"))
-    entries = []
-    for key in sorted({key for base in ours for key in vars(base)}):
-        member = inspect.getattr_static(cls, key)
-        if (key.startswith("_") and key != "__call__") or key == "set_view":  # only Flax calls that
-            continue
-        if isinstance(member, property):
-            entries.append(_directive("property", key, paragraphs(member)))
-        elif inspect.isroutine(method := getattr(cls, key, None)):
-            text = paragraphs(method) if method.__doc__ else []
-            entries.append(_directive("method", f"{key}({parameters(method)})", text))
-    return entries
+def _member(key: str, member: Any) -> str:
+    if isinstance(member, property):
+        return _directive("property", key, paragraphs(member))
+    text = paragraphs(member) if member.__doc__ else []
+    return _directive("method", key + public_api.signature(member), text)
 
 
 def _spelled(value: Any) -> str:
@@ -53,13 +44,11 @@ def entry(name: str, value: Any) -> str:
     if not callable(value) or not getattr(value, "__module__", "").startswith("jgrads"):
         return _directive("data", name, [f"This is {_spelled(value)}."])
     if not inspect.isclass(value):
-        return _directive("function", f"{name}({parameters(value)})", _described(name, value))
-    head = name
-    if inspect.isfunction(value.__init__):  # Flax's metaclass hides a layer's own signature
-        head = f"{name}({parameters(value.__init__)})"
-    elif hasattr(value, "_fields"):
-        head = f"{name}({', '.join(value._fields)})"
-    return _directive("class", head, [*_described(name, value), *_members(value)], depth=4)
+        return _directive("function", name + public_api.signature(value), _described(name, value))
+    # Only Flax calls `set_view`.
+    members = [_member(key, one) for key, one in public_api.members(value) if key != "set_view"]
+    head = name + public_api.constructor(value)
+    return _directive("class", head, [*_described(name, value), *members], depth=4)
 
 
 def page(module: ModuleType) -> str:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from jgrads import raw_ops
 from jgrads._src.arguments.registry import exported
-from tools.docstrings import paragraphs, parameters
+from tests import public_api
+from tools.docstrings import paragraphs
 
 PATH = Path(__file__).parents[1] / "docs" / "reference.md"
 LABELS = ("Gradient", "Ties", "Kinks")
@@ -64,7 +65,7 @@ def entry(name: str) -> str:
     listed = {"Tensors": exported()[name].arrays, "Outputs": exported()[name].outputs}
     facts = {label: ", ".join(f"`{n}`" for n in names) for label, names in listed.items() if names}
     bullets = "\n".join(f"- **{label}:** {text}" for label, text in (facts | rules).items())
-    signature = f"`{name}({parameters(getattr(raw_ops, name))})`"
+    signature = f"`{name}{public_api.signature(getattr(raw_ops, name))}`"
     return "\n\n".join([f"### {name}", signature, *description, bullets])
 
 
