@@ -136,7 +136,7 @@ def text():
         machine=platform.machine(),
         misses="\n".join(heading + first + second)
         if first + second
-        else "At no point of the sweep.",
+        else "It meets the aim at every point of the sweep below.",
         special=special,
         unary=unary,
         digits=DIGITS,
