@@ -12,6 +12,7 @@ import tensorflow as tf
 import tf_keras
 from flax import nnx
 
+from jgrads import cpu_kernels
 from jgrads._src.importer import program
 from jgrads._src.importer.model import Node, Ref
 from jgrads._src.importer.patterns import fusions, matching
@@ -337,6 +338,33 @@ def test_channels_first(ran):
     wanted = tf.nn.convolution(x, w, padding="SAME", dilations=2)
     assert_close(jax.jit(model)(first, w).transpose(0, 2, 3, 1), wanted)
     assert ran == ["dilated"]
+
+
+def as_channels(x, scale):
+    """Keras 2's layer norm, which makes each row a channel of one image."""
+    ones, image = tf.ones(x.shape[0]), tf.reshape(x, [1, *x.shape, 1])
+    y, *_ = tf.raw_ops.FusedBatchNormV3(
+        x=image, scale=ones, offset=0 * ones, mean=[], variance=[], data_format="NCHW"
+    )
+    return tf.reshape(y, x.shape) * scale
+
+
+def by_rows(x, scale):
+    return normed(x, scale, axes=[1], moments=old_moments, keepdims=True)
+
+
+@pytest.mark.parametrize("norm", [by_rows, as_channels])
+def test_a_masked_row_of_a_layer_norm_may_hold_anything(norm):
+    x, scale = draw((5, 4), VECTOR)
+    model = from_tensorflow(tf.function(norm, autograph=False))
+    first = jax.grad(cpu_kernels("tuned")(lambda *xs: jnp.sin(model(*xs)[:3]).sum()), (0, 1))
+    orders = jax.jit(lambda *xs: jax.jvp(first, xs, (x, scale)))
+    padded = x.copy()
+    padded[3:, 1] = np.nan, np.inf
+    assert_close(got := orders(padded, scale), orders(x, scale))
+    if norm is by_rows:
+        assert_close(got[0], their_results(lambda *xs: norm(*xs)[:3], [x, scale])[1])
+    assert np.isnan(orders(padded[::-1], scale)[0][0][:2]).all()  # These rows are not masked.
 
 
 def test_a_bias_that_is_not_finite_shows(expect):

@@ -26,7 +26,7 @@ from jgrads._src.kernels.backend import at_most
 from jgrads._src.kernels.simd.choice import is_wanted
 from jgrads._src.kernels.taps import total
 from jgrads._src.ops.affine import centred_products
-from jgrads._src.ops.standardize import native_kernel, standardize
+from jgrads._src.ops.standardize import backward, native_kernel, standardize
 from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
@@ -87,8 +87,8 @@ def _train_gradient(
     n = jax.core.max_dim(kernel.count(x, axis), 1)
     dx, d_scale, d_offset = [], None, None
     if g_y is not None:
-        through_y, d_scale, d_offset = kernel.backward(
-            g_y, x, scale, mean, variance, epsilon, rest, axis=axis
+        through_y, d_scale, d_offset = backward(
+            g_y, x, scale, mean, variance, epsilon, rest, kept=(axis,)
         )
         if at_most(n, 1):  # y is the offset, and higher orders would cancel only up to rounding
             through_y, d_scale = 0 * through_y, 0 * d_scale

@@ -1,6 +1,5 @@
 """The core of a batch, layer, instance or group norm by the input's own moments."""
 
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -10,16 +9,19 @@ import jax.numpy as jnp
 
 from jgrads._src.arguments.shapes import Axes
 from jgrads._src.arguments.window import Shape
+from jgrads._src.autodiff.chain import times
 from jgrads._src.autodiff.rules import Unsaved, differentiable, unbroadcast
 from jgrads._src.kernels import batch_norm as kernel
+from jgrads._src.kernels.backend import at_most, careful_if
+from jgrads._src.kernels.moments import subtract
 from jgrads._src.kernels.simd import batch_norm, choice, layer_norm, moments
 from jgrads._src.kernels.simd.activations import Activation
 from jgrads._src.ops import epilogues
 from jgrads._src.ops.activations import rectify
+from jgrads._src.ops.affine import centred_products
 from jgrads._src.ops.arithmetic import AddV2, Mul
 from jgrads._src.ops.gated import logistic_unit
-from jgrads._src.ops.unary import Rsqrt
-from jgrads._src.ops.variance import centre, quick_moments
+from jgrads._src.ops.unary import Reciprocal, Rsqrt
 
 Array = jax.Array
 Moments = tuple[Array, Array, Array]
@@ -89,18 +91,6 @@ def _in_steps(
         y = _standardize(x, *or_neutral(None, None, shape, x), *rest, axes=axes)
         y = y if scale is None else Mul(y, scale)
         y = y if offset is None else AddV2(y, offset)
-    return _activated(y, activation)
-
-
-def _by_rows(
-    x: Array, scale: Array, offset: Array, *rest: Array, axes: Axes, activation: Activation
-) -> Array:
-    """What `simd.layer_norm` computes, by ops that keep a masked row's NaN out of the gradients."""
-    unit = Mul(centre(x, axes), Rsqrt(AddV2(quick_moments(x, axes)[2], rest[-1])))
-    return _activated(AddV2(Mul(unit, scale), offset), activation)
-
-
-def _activated(y: Array, activation: Activation) -> Array:
     if activation == "silu":
         return logistic_unit(y, jnp.ones((), y.dtype))
     return rectify(y, ceiling=6 if activation == "relu6" else None) if activation else y
@@ -108,7 +98,7 @@ def _activated(y: Array, activation: Activation) -> Array:
 
 @differentiable
 def _fused(x: Array, *operands: Array, native: ModuleType, **static: Any) -> Array:
-    return choice.either(native.forward, _PORTABLE[native], x, *operands, like=x, **static)
+    return choice.either(native.forward, _in_steps, x, *operands, like=x, **static)
 
 
 @_fused.gradient
@@ -116,24 +106,17 @@ def _fused_gradient(
     g: Array, _y: Unsaved, x: Array, *operands: Array, native: ModuleType, **static: Any
 ) -> tuple[Any, ...]:
     like = x, *operands[:2], operands[-1]
-    grads = choice.either(native.backward, _PULLBACKS[native], g, x, *operands, like=like, **static)
+    grads = choice.either(native.backward, _steps_back, g, x, *operands, like=like, **static)
     return *grads[:3], None, None, None, grads[3]
 
 
-def _pullback_of(portable: Callable[..., Array]) -> Callable[..., tuple[Array, ...]]:
-    def pullback(g: Array, x: Array, *operands: Array, **static: Any) -> tuple[Array, ...]:
-        scale, offset, *own, epsilon = operands
+def _steps_back(g: Array, x: Array, *operands: Array, **static: Any) -> tuple[Array, ...]:
+    scale, offset, *own, epsilon = operands
 
-        def forward(x: Array, scale: Array, offset: Array, epsilon: Array) -> Array:
-            return portable(x, scale, offset, *own, epsilon, **static)
+    def forward(x: Array, scale: Array, offset: Array, epsilon: Array) -> Array:
+        return _in_steps(x, scale, offset, *own, epsilon, **static)
 
-        return jax.vjp(forward, x, scale, offset, epsilon)[1](g)
-
-    return pullback
-
-
-_PORTABLE: dict[ModuleType, Callable[..., Array]] = {batch_norm: _in_steps, layer_norm: _by_rows}
-_PULLBACKS = {native: _pullback_of(portable) for native, portable in _PORTABLE.items()}
+    return jax.vjp(forward, x, scale, offset, epsilon)[1](g)
 
 
 @differentiable
@@ -149,14 +132,59 @@ def _standardize_gradient(
 ) -> tuple[Any, ...]:
     kept, (scale, _, mean, rest, variance, epsilon) = _per_channel(x, operands, axes)
     rest = jax.lax.stop_gradient(rest)
-    dx, d_scale, d_offset = kernel.backward(g, x, scale, mean, variance, epsilon, rest, axis=kept)
+    dx, d_scale, d_offset = backward(g, x, scale, mean, variance, epsilon, rest, kept=kept)
 
     def d_epsilon() -> Array:
-        slopes = -0.5 * scale / (variance + epsilon)
-        return unbroadcast(jax.lax.expand_dims(d_scale * slopes, axes), operands[-1])
+        each = -0.5 * times(times(d_scale, scale), Reciprocal(variance + epsilon))
+        return unbroadcast(jax.lax.expand_dims(each, axes), operands[-1])
 
     d_scale_and_offset = d_scale.reshape(operands[0].shape), d_offset.reshape(operands[1].shape)
     return dx, *d_scale_and_offset, None, None, None, d_epsilon
+
+
+def backward(g: Array, x: Array, *vectors: Array, kept: Axes) -> tuple[Array, Array, Array]:
+    """`kernels.batch_norm.backward`, in which a masked row may be padding that holds NaN.
+
+    A row is masked if all its cotangents are 0, and its gradients are then 0. The channels of a
+    batch norm span the examples, so none is padding, and they are spared the test.
+    """
+    if not all(at_most(n, 1) for n in x.shape[: min(kept, default=0)]):
+        return kernel.backward(g, x, *vectors, axis=kept)
+    return _rows_backward(g, x, *vectors, kept=kept)
+
+
+@differentiable
+def _rows_backward(g: Array, x: Array, *vectors: Array, kept: Axes) -> tuple[Array, Array, Array]:
+    axes = tuple(i for i in range(x.ndim) if i not in kept)
+    dx, d_scale, d_offset = kernel.backward(g, x, *vectors, axis=kept)
+    # Finding the masked rows takes a pass over `g`, so that waits until a NaN has got into a sum.
+    is_spoiled = ~jnp.isfinite(d_scale)
+    masked = careful_if(
+        is_spoiled.any(), lambda: is_spoiled & (g == 0).all(axes), lambda: is_spoiled
+    )
+    dx = jnp.where(jax.lax.expand_dims(masked, axes), 0, dx)
+    return dx, jnp.where(masked, 0, d_scale), d_offset
+
+
+@_rows_backward.gradient
+def _rows_backward_gradient(h: Any, _y: Unsaved, *xs: Array, kept: Axes) -> tuple[Array, ...]:
+    y, pullback = jax.vjp(partial(_rows_backward_by_ops, kept=kept), *xs)
+    return pullback(tuple(jnp.zeros_like(v) if d is None else d for d, v in zip(h, y, strict=True)))
+
+
+def _rows_backward_by_ops(g: Array, x: Array, *vectors: Array, kept: Axes) -> tuple[Array, ...]:
+    """The same, by slower steps that keep a masked row out of the higher derivatives too."""
+    axes = tuple(i for i in range(x.ndim) if i not in kept)
+    scale, mean, variance, epsilon, rest = (
+        jax.lax.expand_dims(v, axes) if v.ndim else v for v in vectors
+    )
+    g, inverse = g.astype(scale.dtype), Rsqrt(variance + epsilon)
+    n = jax.core.max_dim(kernel.count(x, kept), 1)
+    d_offset = g.sum(axes, keepdims=True)
+    d_scale = times(centred_products(g, x, mean) - rest * d_offset, inverse)
+    slope = times(d_scale / n, inverse)
+    moved = g + (rest * slope - d_offset / n) - times(slope, subtract(x, mean))
+    return times(moved, Mul(scale, inverse)), d_scale.squeeze(axes), d_offset.squeeze(axes)
 
 
 def _per_channel(x: Array, operands: tuple[Array, ...], axes: Axes) -> tuple[Axes, list[Array]]:

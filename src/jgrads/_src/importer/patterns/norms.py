@@ -23,6 +23,7 @@ from jgrads._src.importer.patterns.matching import (
 )
 from jgrads._src.ops import batch_norm
 from jgrads._src.ops.standardize import or_neutral, standardize
+from jgrads._src.ops.unary import Square
 from jgrads._src.ops.variance import quick_moments
 
 Array = jax.Array
@@ -86,7 +87,7 @@ def moments(
     # passes on the NaN that a bias that is not finite would have made.
     if stop or skips_bias:
         fixed = lax.stop_gradient(mean)
-        drift = lax.square(lax.sub(mean if stop else fixed, fixed))
+        drift = Square(mean - fixed) if stop else lax.sub(fixed, fixed)
         variance = lax.add(variance, drift)
     return [mean, variance, _Moments(samples, summed, values, drift)]
 
