@@ -299,6 +299,13 @@ def test_a_model_of_ops(dtype):
     assert (error.argument, error.index) == ("params['filter']", (1, 1, 0, 3))
 
 
+def test_an_op_with_a_native_kernel_has_a_second_opinion():
+    x, g = normal(3, 32), normal(3, 32) ** 2
+    (got,) = Function(lambda xs: [ops.Softmax(xs[0])], [jnp.asarray(x)]).plain_gradient([x, g])
+    p = np.exp(x, dtype=float) / np.exp(x, dtype=float).sum(1, keepdims=True)
+    np.testing.assert_allclose(got, p * (g - (p * g).sum(1, keepdims=True)), 1e-9)
+
+
 def test_a_replay_that_changes_the_function_is_refused():
     def through_bits(xs):
         return [jnp.where(xs[0] == xs[0].view(np.int32).view(np.float32), xs[0], 0)]

@@ -21,6 +21,8 @@ _CALLS = {
     "jit": "jaxpr",
     "remat2": "jaxpr",
 }
+# Those that hold a Python function instead. A native kernel is read as its portable twin.
+_UNTRACED = {"jgrads_either": "portable", "jgrads_marked": "original"}
 
 
 def is_program(value: Any) -> bool:
@@ -37,8 +39,8 @@ def called(eqn: core.JaxprEqn) -> Program | None:
     """The program that `eqn` runs on its operands, if that is all it does."""
     if eqn.primitive.name == "call_hi_primitive":
         return _expanded(eqn)
-    if eqn.primitive.name == "jgrads_marked":
-        return jax.make_jaxpr(eqn.params["original"])(*(v.aval for v in eqn.invars))
+    if parameter := _UNTRACED.get(eqn.primitive.name):
+        return jax.make_jaxpr(eqn.params[parameter])(*(v.aval for v in eqn.invars))
     return eqn.params[_CALLS[eqn.primitive.name]] if eqn.primitive.name in _CALLS else None
 
 

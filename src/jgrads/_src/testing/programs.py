@@ -73,7 +73,8 @@ class Trace:
     def _parameters(self, eqn: core.JaxprEqn) -> Hashable:
         """Leaves out the Python objects that are new in each trace and do not affect the value."""
         name, inner = eqn.primitive.name, self.called(eqn)
-        if inner is not None and name != "jit":  # the rest are rules for derivatives
+        # The other calls' parameters are rules for derivatives.
+        if inner is not None and name not in ("jit", "jgrads_either"):
             return self._value(inner)
         if name == "check" and eqn.params["debug"]:  # does nothing outside `checkify`
             return None

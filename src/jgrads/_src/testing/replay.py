@@ -59,9 +59,6 @@ def _apply(trace: Trace, eqn: Any, operands: list[Any]) -> Sequence[Any]:
     args = [*map(_widen, operands)]
     if (inner := trace.called(eqn)) is not None:
         return _run(trace, inner, *args)
-    if eqn.primitive.name == "jgrads_either":  # its native kernel has only float32
-        specs = (jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in eqn.invars)
-        return _run(trace, jax.make_jaxpr(eqn.params["portable"])(*specs), *args)
     if eqn.primitive.name == "stop_gradient":
         return args
     if eqn.primitive.name in FIXED:
