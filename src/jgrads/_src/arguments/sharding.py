@@ -60,6 +60,12 @@ def may_be_split(x: jax.Array) -> bool:
     return any(mesh.shape[axis] > 1 for mesh in meshes for axis in mesh.auto_axes)
 
 
+def can_collapse(x: jax.Array) -> bool:
+    """Whether the leading axes of `x` can become one, with no batch gathered from other devices."""
+    mesh = jax.typeof(x).sharding.mesh
+    return not may_be_split(x) and all(mesh.shape[axis] == 1 for axis in mesh.explicit_axes)
+
+
 def _is_explicit(x: Any) -> bool:
     return isinstance(x, jax.Array) and bool(jax.typeof(x).sharding.mesh.explicit_axes)
 

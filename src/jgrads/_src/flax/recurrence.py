@@ -100,9 +100,9 @@ class Recurrent(Layer, Stochastic):
         raise NotImplementedError
 
     def _product(self, x: Array, kernel: Array, recurrent: bool) -> Array:
-        if jax.typeof(x).sharding.mesh.size > 1 or sharding.may_be_split(x):
+        if not sharding.can_collapse(x):
             return x @ kernel
-        # As one matrix, the steps need no copy in the kernel's gradient. That would gather a batch.
+        # As one matrix, the steps need no copy in the kernel's gradient.
         return (lax.collapse(x, 0, x.ndim - 1) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
 
     def _project(self, x: Array, kernel: Array, dropped: Array | None, recurrent: bool) -> Array:

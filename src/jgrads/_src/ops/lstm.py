@@ -13,7 +13,7 @@ from jgrads._src.arguments import checks, ids
 from jgrads._src.arguments.dtypes import FLOAT, Tensor, coefficient, operands, widen
 from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import in_range
-from jgrads._src.arguments.sharding import may_be_split
+from jgrads._src.arguments.sharding import can_collapse
 from jgrads._src.autodiff.rules import Unsaved, differentiable
 from jgrads._src.kernels.simd import choice
 from jgrads._src.kernels.simd import lstm as native
@@ -111,7 +111,7 @@ def _recurrence_gradient(
     zs, cs_after, h_after = y
     zeros = [jnp.zeros_like(x) for x in (cs, h, *peepholes)]
     (d_cs, d_h, *totals), d_z = lax.scan(step, zeros, (zs, _before(cs, cs_after), g), reverse=True)
-    d_w = partial(jnp.einsum, "tbh,tbz->hz", _before(h, h_after), d_z)
+    d_w = partial(_weight_gradient, h, h_after, d_z)
     return [d_z, d_cs, d_h, d_w, None, None, *totals]
 
 
@@ -158,13 +158,15 @@ def _plain_recurrence_gradient(
         d_z, d_cs, d_h = choice.either(native.backward, _steps_back, *xs, suits=suits, like=like)
     else:  # only a higher derivative reads the gates
         d_z, d_cs, d_h = _steps_back(*xs, g_gates=g[0])
-
-    def d_w() -> Array:
-        if may_be_split(d_z):  # one long matrix is quicker, but would gather the batch
-            return jnp.einsum("tbh,tbz->hz", _before(h, h_after), d_z)
-        return lax.collapse(_before(h, h_after), 0, 2).T @ lax.collapse(d_z, 0, 2)
-
+    d_w = partial(_weight_gradient, h, h_after, d_z)
     return [d_z, d_cs, d_h, d_w, *(None for _ in keep)]
+
+
+def _weight_gradient(h: Array, h_after: Array, d_z: Array) -> Array:
+    before = _before(h, h_after)
+    if not can_collapse(d_z):
+        return jnp.einsum("tbh,tbz->hz", before, d_z)
+    return lax.collapse(before, 0, 2).T @ lax.collapse(d_z, 0, 2)  # one long matrix is quicker
 
 
 def _steps_back(
