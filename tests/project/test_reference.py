@@ -6,6 +6,7 @@ import re
 import pytest
 
 from jgrads import raw_ops
+from jgrads.flax import from_keras
 from tests import public_api
 from tools import api_pages, generate, reference, site
 
@@ -47,6 +48,12 @@ def test_the_site_has_an_entry_for_every_public_name():
         for name in public_api.exported(module):
             if module is not raw_ops and not inspect.ismodule(getattr(module, name)):
                 assert re.search(rf"{{py:\w+}} {name}\b", pages[module.__name__]), name
+
+
+def test_the_site_lists_a_functions_arguments_one_by_one():
+    entry = api_pages.entry("from_keras", from_keras)
+    listed = re.findall(r"^- `(\w+)`: ", entry, re.M)
+    assert listed == [*inspect.signature(from_keras).parameters, "ValueError", "OSError"]
 
 
 def test_the_site_lists_every_page():
