@@ -8,7 +8,7 @@ import optax
 from flax import nnx
 
 from jgrads._src.importer.keras_models import convert
-from jgrads.flax import apply_constraints, from_keras, regularization_loss, to_keras
+from jgrads.flax import from_keras, regularization_loss, to_keras
 
 RATE = 0.05
 
@@ -67,7 +67,6 @@ def _step(model, optimizer, x, targets):
 
     value, grads = nnx.value_and_grad(loss)(model)
     optimizer.update(model, grads)
-    apply_constraints(model)
     return value
 
 

@@ -14,7 +14,7 @@ from jgrads._src.arguments import checks, errors, sharding
 from jgrads._src.arguments import ids as row_ids
 from jgrads._src.arguments.dtypes import BOOL, FLOAT, REAL, Tensor, operands, widen
 from jgrads._src.flax.initializers import Initializer
-from jgrads._src.flax.layer import Layer, named
+from jgrads._src.flax.layer import Layer, named, read
 from jgrads._src.ops.arithmetic import Mul
 from jgrads._src.ops.division import DivNoNan
 from jgrads._src.ops.gather import gather_rows
@@ -72,7 +72,7 @@ class Embedding(Layer):
         ids = ids if isinstance(ids, jax.Array) else np.asarray(ids)
         if FLOAT.allows(ids.dtype):
             ids = ids.astype(np.int32)
-        rows = embedding_lookup(jnp.asarray(self.embeddings[...]), ids)
+        rows = embedding_lookup(read(self.embeddings), ids)
         return rows if self.dtype is None else rows.astype(self.dtype)
 
 
@@ -133,7 +133,7 @@ class EmbeddingBag(Layer):
         many bags there are. `weights` and `mask` have the shape of `ids`. Where `mask` is False,
         the id and the weight are ignored, whatever they are.
         """
-        table = jnp.asarray(self.embeddings[...])
+        table = read(self.embeddings)
         return sharding.call(self._bags, (table, ids, segment_ids, weights, mask, num_segments), {})
 
     def _bags(

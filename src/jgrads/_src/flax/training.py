@@ -14,6 +14,8 @@ from flax import errors as flax_errors
 from flax import nnx
 
 from jgrads._src.arguments.dtypes import widen
+from jgrads._src.flax.constraints import Constrained
+from jgrads._src.flax.layer import Layer
 from jgrads._src.flax.normalization import BatchNormalization
 from jgrads._src.flax.randomness import Stochastic
 from jgrads._src.ops.unary import Abs
@@ -52,12 +54,16 @@ def _retyped(module: Module, old: type[nnx.Variable], new: type[nnx.Variable]) -
     for _, layer in list(nnx.iter_modules(module)):
         if isinstance(layer, BatchNormalization):
             layer.trainable = new is nnx.Param
-        for name, variable in list(vars(layer).items()):
-            if isinstance(variable, old):
-                if id(variable) not in made:
-                    copy = new.from_metadata(variable.get_raw_value(), variable.get_metadata())
-                    made[id(variable)] = variable, copy
-                setattr(layer, name, made[id(variable)][1])
+        weights = {name: v for name, v in vars(layer).items() if isinstance(v, old)}
+        for name, variable in weights.items():
+            if id(variable) not in made:
+                is_constrained = isinstance(layer, Layer) and variable.has_metadata("constraint")
+                kind = Constrained if is_constrained and new is nnx.Param else new
+                copy = kind.from_metadata(variable.get_raw_value(), variable.get_metadata())
+                made[id(variable)] = variable, copy
+            setattr(layer, name, made[id(variable)][1])
+        if isinstance(layer, Layer):
+            layer._track_constraints(weights)
     return module
 
 
@@ -179,12 +185,16 @@ def regularization_loss(module: nnx.Module, *, weights: bool = True) -> Array:
 
 
 def apply_constraints(module: nnx.Module) -> None:
-    """Passes each trainable weight through the function in its `constraint` metadata.
+    """Applies the constraints in a module that `nnx.merge` has made of stepped parameters.
 
-    Call it after each update of the optimizer, as Keras does.
+    After an optimizer's step or `nnx.update`, layers and imported models have applied theirs
+    already, and none is applied twice. Any other `nnx.Param` passes through the function in its
+    `constraint` metadata, at each call.
     """
     for variable in _variables(module):
-        if isinstance(variable, nnx.Param) and variable.has_metadata("constraint"):
+        if isinstance(variable, Constrained):
+            variable.constrain()
+        elif isinstance(variable, nnx.Param) and variable.has_metadata("constraint"):
             variable.set_value(variable.get_metadata("constraint")(variable[...]))
 
 

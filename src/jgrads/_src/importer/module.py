@@ -1,11 +1,10 @@
 """`from_tensorflow`, and the module that it returns."""
 
 import contextlib
-import functools
 import os
 import sys
 import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +17,9 @@ from flax import nnx
 from jgrads._src.arguments import checks
 from jgrads._src.arguments.constants import is_staging
 from jgrads._src.arguments.dtypes import INEXACT
+from jgrads._src.flax.constraints import Apply, Checksum, Constrained, Constraining, checksum
+from jgrads._src.flax.training import apply_constraints
 from jgrads._src.importer import weights as trees
-from jgrads._src.importer.constrained import Constrained
 from jgrads._src.importer.sources.selection import Selection, Trainable
 
 # The importer itself is imported within functions, so that users of the layers do not wait for it.
@@ -35,7 +35,7 @@ They may be traced, so they are no part of the module's state.
 """
 
 
-class ImportedModel(nnx.Module):
+class ImportedModel(Constraining):
     """A TensorFlow model whose call is pure JAX. `from_tensorflow` makes one.
 
     It starts in inference mode. `train()` and `eval()` switch, and `training=` decides one call.
@@ -45,16 +45,14 @@ class ImportedModel(nnx.Module):
             are `nnx.BatchStat`s, and the others are plain `nnx.Variable`s.
         rngs: the stream that random ops draw from, or None if the model has no such op.
         weights_checksums: of each weight that has a constraint, as it was when that was last
-            applied. The name sorts after `weights`, so that Flax reads those first.
+            applied.
         tables: an entry for each lookup table, named for what that holds.
     """
 
     _has_own_losses = False
     """Whether the latest call was made on this very object. `nnx.jit` makes it on a copy."""
-    weights_checksums: Mapping[str, Any] = MappingProxyType({})
     tables: Mapping[str, Any] = MappingProxyType({})
     _table_count = 0
-    _Constrained = Constrained
 
     def __init__(self, _parts: tuple[Any, nnx.Rngs | None], /) -> None:
         from jgrads._src.importer.preparing.tables import digests
@@ -65,9 +63,7 @@ class ImportedModel(nnx.Module):
         self.weights: dict[str, Any] = nnx.data({})
         self._add(list(source.variables))
         if source.constraints:
-            self.weights_checksums = nnx.data(
-                jax.tree.map(nnx.Variable, self._checksums(self.weights))
-            )
+            self.weights_checksums = nnx.data(self._checksums(self.weights, Checksum.of))
             self._watch_constraints()
         if names := {name for p in source.known_programs() for name in digests(p.main.nodes)}:
             # A checkpoint of a model with another vocabulary has other keys, and so is refused.
@@ -154,14 +150,7 @@ class ImportedModel(nnx.Module):
         An optimizer's step or `nnx.update` needs no such call. A module that `nnx.merge` has made
         of stepped parameters does.
         """
-        from jgrads._src.importer.constraints import applied
-
-        for key, (weight, last) in self._constrained().items():
-            if result := applied(self._source, key, weight[...], last[...]):
-                # A transform that closes over the module cannot change it, and need not.
-                with contextlib.suppress(flax_errors.TraceContextError):
-                    weight.set_value(result[0])
-                    last.set_value(result[1])
+        apply_constraints(self)
 
     def tensor_names(self) -> list[str]:
         """The tensors that the current mode computes, in order. `outputs` takes these names."""
@@ -216,48 +205,28 @@ class ImportedModel(nnx.Module):
 
     def _beside(self, weights: Mapping[str, Any]) -> dict[str, Any]:
         """Saved weights count as constrained already, so that they are restored as they are."""
-        sums = self._checksums(weights)
+        sums = self._checksums(weights, checksum)
         return {"weights_checksums": sums} if sums else {}
 
-    def _checksums(self, weights: Mapping[str, Any]) -> dict[str, Any]:
-        from jgrads._src.importer.constraints import checksum
-
+    def _checksums(self, weights: Mapping[str, Any], of: Callable[[Any], Any]) -> dict[str, Any]:
         sums: dict[str, Any] = {}
         for key in self._source.constraints:
             if (weight := trees.find(weights, key)) is not None:
-                trees.insert(sums, key, checksum(weight[...]))
+                trees.insert(sums, key, of(weight[...]))
         return sums
 
-    def _constrained(self) -> dict[str, tuple[Any, Any]]:
-        """By key, each weight whose constraint can be applied, and the variable of its checksum."""
-        if not self.weights_checksums:
-            return {}
+    def _applicable(self) -> list[str]:
+        """The keys of the weights whose constraint can be applied."""
         from jgrads._src.importer.constraints import refusal
 
-        keys = (key for key, rule in self._source.constraints.items() if not refusal(rule))
-        return {k: (self._variable(k), trees.find(self.weights_checksums, k)) for k in keys}
+        return [key for key, rule in self._source.constraints.items() if not refusal(rule)]
 
-    def _watch_constraints(self) -> None:
-        for key, (weight, last) in self._constrained().items():
-            if type(weight) is Constrained and isinstance(last, nnx.Variable):
-                from jgrads._src.importer.constraints import applied
+    def _constraints(self) -> Iterator[tuple[Any, Apply, Any]]:
+        from jgrads._src.importer.constraints import compiled
 
-                weight.watch(functools.partial(applied, self._source, key), last)
-
-    # These are the three ways in which Flax makes a module with no call of `__init__`.
-    def _graph_node_init(self, attributes: Iterable[tuple[str | int, Any]]) -> None:
-        super()._graph_node_init(attributes)
-        self._watch_constraints()
-
-    @classmethod
-    def _pytree__unflatten(cls, static: Any, node_attrs: Iterable[Any]) -> "ImportedModel":
-        module = super()._pytree__unflatten(static, node_attrs)
-        module._watch_constraints()
-        return module
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._watch_constraints()
+        for key in self._applicable():
+            last = trees.find(self.weights_checksums, key)
+            yield self._variable(key), compiled(self._source, key), last
 
     @staticmethod
     def _source_from(plain: Any) -> Any:
@@ -272,8 +241,6 @@ class ImportedModel(nnx.Module):
 
     def _values(self, keys: Collection[str]) -> dict[str, jax.Array]:
         """The variables' values. A constraint is applied first, if its weight has changed."""
-        from jgrads._src.importer import constraints
-
         trees.require_current_keys(self.weights, self._source.former_keys, self._source.shapes)
         if len(self.tables) > self._table_count:
             raise ValueError(
@@ -281,9 +248,10 @@ class ImportedModel(nnx.Module):
                 "Give the source the vocabulary that it was trained with, and import it again"
             )
         values = {key: self._variable(key)[...] for key in keys}
-        for key, (_, last) in self._constrained().items():
-            if key in values:
-                values[key] = constraints.for_call(self._source, key, values[key], last[...])
+        self._watch_constraints()
+        for key in self._applicable() if self.weights_checksums else ():
+            if key in values and isinstance(weight := self._variable(key), Constrained):
+                values[key] = weight.for_call(self._source.variables[key].name)
         return values
 
     def _run(self, call: "Call", training: bool) -> tuple[Any, list[Any]]:
@@ -401,4 +369,3 @@ def from_tensorflow(
 
 # A pickle names these by their module, which is then the public one.
 ImportedModel.__module__ = ImportedModel._source_from.__module__ = "jgrads.flax"
-Constrained.__module__, Constrained.__qualname__ = "jgrads.flax", "ImportedModel._Constrained"

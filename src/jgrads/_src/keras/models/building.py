@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from jgrads._src.flax.constraints import load
 from jgrads._src.flax.recurrence import RecurrentState
 from jgrads._src.flax.training import ActivityLoss
 from jgrads._src.keras.configs import attaching, specs, versions
@@ -18,7 +19,7 @@ from jgrads._src.keras.models import supplying
 from jgrads._src.keras.models.describing import Described, Gap, Path, describe
 from jgrads._src.keras.models.module import KerasModel
 from jgrads._src.keras.models.printing import stub_weights
-from jgrads._src.keras.models.supplying import Layers, at
+from jgrads._src.keras.models.supplying import Layers, at, is_weight
 from jgrads._src.keras.weights.slots import held
 
 
@@ -43,7 +44,7 @@ def build(archive: Archive, layers: Layers, rngs: nnx.Rngs) -> KerasModel:
         weights += supplying.weights_for(gap, layer)
     for path, weight in weights:
         variable = _fitting(model, path, weight)
-        variable.set_value(jax.device_put(np.asarray(weight.read(), held(variable).dtype)))
+        load(variable, jax.device_put(np.asarray(weight.read(), held(variable).dtype)))
     model.eval()
     if not found.gaps:
         check_shapes(model, found.model)
@@ -106,8 +107,7 @@ def trained_arrays(model: nnx.Module, archive: Archive) -> dict[str, np.ndarray]
     # A variable that the file has no place for, such as a LoRA factor, would be lost in silence.
     saved = {id(at(model, path)) for path, _ in weights}
     for place, node in nnx.iter_graph(model, graph=True):
-        is_state = isinstance(node, nnx.RngState | RecurrentState | ActivityLoss)
-        if isinstance(node, nnx.Variable) and not is_state and id(node) not in saved:
+        if is_weight(node) and id(node) not in saved:
             raise Refused(f"it has no place for the variable {'/'.join(map(str, place))}")
     return arrays
 

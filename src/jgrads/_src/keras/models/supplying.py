@@ -7,6 +7,7 @@ from typing import Any
 
 from flax import nnx
 
+from jgrads._src.flax.constraints import Checksum
 from jgrads._src.flax.recurrence import RecurrentState
 from jgrads._src.flax.training import ActivityLoss, freeze
 from jgrads._src.keras.configs.attaching import INNER_LAYERS
@@ -68,6 +69,12 @@ def at(module: Any, path: Path) -> Any:
     return functools.reduce(getattr, path, module)
 
 
+def is_weight(node: Any) -> bool:
+    """Whether `node` is a variable of the kind that Keras stores."""
+    is_state = isinstance(node, nnx.RngState | RecurrentState | ActivityLoss | Checksum)
+    return isinstance(node, nnx.Variable) and not is_state
+
+
 def _paths(layer: Any) -> list[Path]:
     return list(getattr(layer, "_keras_order", None) or _assigned(layer, ()))
 
@@ -77,8 +84,7 @@ def _assigned(node: Any, path: Path) -> Iterator[Path]:
     if not isinstance(node, nnx.Module):
         return
     for key, value in vars(node).items():
-        is_state = isinstance(value, nnx.RngState | RecurrentState | ActivityLoss)
-        if isinstance(value, nnx.Variable) and not is_state:
+        if is_weight(value):
             yield (*path, str(key))
     for key, value in vars(node).items():
         yield from _assigned(value, (*path, str(key)))

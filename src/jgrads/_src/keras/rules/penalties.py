@@ -58,11 +58,12 @@ def metadata(site: Site, layer: Tree, roles: Iterable[str]) -> Iterator[d.Step]:
             found["regularizer"] = d.call("jgrads.flax.L1L2", **given)
             if site.version < (3,) and not site.spec.trainable:  # Keras 2 adds this constant.
                 found["always_penalized"] = True
-        if setting := config.get(f"{prefix}_constraint"):
-            found["constraint"] = _constraint(site, setting)
         if found:
             variable = d.attributes(layer, (*outer, last))
             yield d.Step(None, d.method(variable, "set_metadata", **found), site.name)
+        if setting := config.get(f"{prefix}_constraint"):
+            owner, named = d.attributes(layer, tuple(outer)), {last: _constraint(site, setting)}
+            yield d.Step(None, d.method(owner, "constrain", **named), site.name)
 
 
 def _penalized(site: Site, name: str, y: Tensor, strengths: dict[str, float]) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 from flax import nnx
 
+from jgrads._src.flax.constraints import load
 from jgrads._src.keras.weights import placing, settings
 from jgrads._src.keras.weights.layouts import Link
 from jgrads._src.keras.weights.matching import Names
@@ -59,7 +60,7 @@ def load_keras_weights(
         text = f"load_keras_weights: `module` may not behave as the Keras model does:{lines}"
         warnings.warn(text, stacklevel=2)
     for variable, value in updates:
-        variable.set_value(value)
+        load(variable, value)
 
 
 def _untied(links: list[Link]) -> Iterator[str]:
