@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from jgrads._src.arguments import xla_ffi as xla
-from jgrads._src.kernels.simd import compiler, handler, launch
+from jgrads._src.kernels.simd import compiler, handler, job, launch
 
 WIDTHS = [4, 8, 16] if compiler.host_lanes() else []
 DRAWS = int(os.environ.get("NATIVE_DRAWS", 12))
@@ -60,15 +60,21 @@ def _free(address):
 
 
 @functools.cache
-def _handler(kernel):
+def _handler():
+    """An entry that the handler finds for any plan whose kernel is 0, and the handler."""
     from llvmlite import binding
 
-    text = str(handler.emit(kernel))
+    text = str(handler.emit(entry := handler.Entry()))
     for name, function in {"aligned_alloc": _allocate, "free": _free}.items():
         binding.add_symbol(f"guarded_{name}", ctypes.cast(function, ctypes.c_void_p).value)
         assert f'@"{name}"' in text
         text = text.replace(f'@"{name}"', f'@"guarded_{name}"')
-    return xla.Handler(compiler.machine_code(text, kernel.lanes))
+    return entry, xla.Handler(compiler.machine_code(text, 8))
+
+
+@functools.cache
+def _work(kernel):
+    return compiler.machine_code(str(job.emit(kernel)), kernel.lanes)
 
 
 def _buffers(arrays):
@@ -115,10 +121,13 @@ def call(kernel, plan, operands, results, *, threads=1, at_end=True, pool="promp
         "thread_pool_schedule": schedule,
     }
     api = xla.Api(**{name: dict(xla.Api._fields_)[name](f) for name, f in entries.items()})
+    plan = np.frombuffer(bytes(plan), np.int32)
     inputs = [guarded(np.asarray(x), at_end, writable=False) for x in (plan, *operands)]
     outputs = [guarded(np.full(shape, np.nan, np.float32), at_end) for shape in results]
     frame = xla.CallFrame(api=ctypes.pointer(api), args=_buffers(inputs), rets=_buffers(outputs))
-    if error := _handler(kernel)(ctypes.pointer(frame)):
+    entry, handle = _handler()
+    entry.buffers, entry.work = kernel.buffers, _work(kernel)
+    if error := handle(ctypes.pointer(frame)):
         raise Refused(messages[error - 1])
     values = [y.copy() for y in outputs]
     del inputs, outputs, frame

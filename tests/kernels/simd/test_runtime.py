@@ -1,9 +1,11 @@
 """The runtime: XLA's structs, the check of a plan, threads, and processes that hold other LLVMs."""
 
 import ctypes
+import queue
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -13,9 +15,9 @@ import pytest
 
 from jgrads import nn
 from jgrads._src.arguments import xla_ffi as xla
-from jgrads._src.kernels.simd import compiler, launch
-from jgrads._src.kernels.simd.handler import Kernel
-from jgrads._src.kernels.simd.language import lanes, loop
+from jgrads._src.kernels.simd import compiler
+from jgrads._src.kernels.simd.job import Kernel
+from jgrads._src.kernels.simd.language import loop
 from jgrads._src.kernels.simd.launch import Launch
 from jgrads._src.kernels.simd.vectors import share
 from tests.kernels.simd import guarded
@@ -116,30 +118,70 @@ def test_a_plan_that_does_not_fit_is_refused_while_tracing(x, reach):
         jax.eval_shape(reversing(len(X), reach), x)
 
 
+def as_operand(plan):
+    return np.frombuffer(bytes(plan), np.int32)
+
+
+def of_another_kernel(plan):
+    plan.kernel += 1
+    return plan
+
+
 MISFITS = {
-    "a short operand": lambda plan: (plan, [X[1:]], [X.shape] * 2),
-    "a short result": lambda plan: (plan, [X], [X.shape, (7,)]),
-    "a narrow dtype": lambda plan: (plan, [X.astype(np.int8)], [X.shape] * 2),
-    "a missing result": lambda plan: (plan, [X], [X.shape]),
-    "a short plan": lambda plan: (plan[:-1], [X], [X.shape] * 2),
+    "a short operand": lambda plan: ([as_operand(plan), X[1:]], [X.shape] * 2),
+    "a short result": lambda plan: ([as_operand(plan), X], [X.shape, (7,)]),
+    "a narrow dtype": lambda plan: ([as_operand(plan), X.astype(np.int8)], [X.shape] * 2),
+    "a missing result": lambda plan: ([as_operand(plan), X], [X.shape]),
+    "a short plan": lambda plan: ([as_operand(plan)[:-1], X], [X.shape] * 2),
+    "an unknown kernel": lambda plan: ([as_operand(of_another_kernel(plan)), X], [X.shape] * 2),
 }
 
 
 @pytest.mark.parametrize("name", MISFITS)
 def test_the_handler_refuses_buffers_that_do_not_fit(name):
-    kernel = Kernel(_reverse_twice, Sizes, 3, (), compiler.host_lanes())
-    plan, operands, results = MISFITS[name](reversing(len(X))._plan())
-    with pytest.raises(Exception, match="do not fit its plan"):
-        jax.block_until_ready(jax.jit(lambda: launch.run(kernel, plan, operands, results))())
+    kernel, plan = (
+        Kernel(_reverse_twice, Sizes, 3, (), compiler.host_lanes()),
+        reversing(len(X))._plan(),
+    )
+    target, plan.kernel = compiler.target(kernel)
+    operands, shapes = MISFITS[name](plan)
+    call = jax.ffi.ffi_call(target, [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes])
+    with pytest.raises(Exception, match="unknown" if "unknown" in name else "do not fit its plan"):
+        jax.block_until_ready(jax.jit(lambda: call(*operands))())
 
 
-def _idle(job, _sizes, _x, y):
+def _fill(job, _sizes, _x, y, *, value):
     for _ in job.tasks():
-        y[0] = float(lanes())
+        y[0] = value
+
+
+def filling(value):
+    return jax.jit(
+        lambda x: Launch(_fill, Sizes(0, 0), [1], [(1,)], [0, 1], 0, {"value": value})(x)
+    )
+
+
+def test_a_call_waits_for_a_kernel_that_is_still_being_compiled(monkeypatch):
+    filling(1.0)(X)[0].block_until_ready()  # the handler is compiled
+    may_start, real = threading.Event(), compiler.machine_code
+    monkeypatch.setattr(compiler, "machine_code", lambda *a: may_start.wait() and real(*a))
+    program = filling(2.0).lower(X).compile()
+    threading.Timer(0.1, may_start.set).start()
+    assert np.asarray(program(X)[0]) == 2
+
+
+def test_a_kernel_that_fails_to_compile_is_an_error(monkeypatch):
+    filling(1.0)(X)[0].block_until_ready()
+    shown = queue.Queue()
+    monkeypatch.setattr(threading, "excepthook", shown.put)
+    monkeypatch.setattr(compiler, "machine_code", lambda *_: 1 // 0)
+    with pytest.raises(Exception, match="a native kernel failed to compile"):
+        jax.block_until_ready(filling(3.0)(X))
+    assert shown.get().exc_type is ZeroDivisionError
 
 
 def test_scratch_memory_that_cannot_be_had_is_an_error():
-    greedy = Launch(_idle, Sizes(0, 0), [1], [(1,)], [0, 1], scratch=2**55)
+    greedy = Launch(_fill, Sizes(0, 0), [1], [(1,)], [0, 1], 2**55, {"value": 1.0})
     with pytest.raises(Exception, match="a native kernel is out of memory"):
         jax.block_until_ready(jax.jit(lambda x: greedy(x))(X))
 

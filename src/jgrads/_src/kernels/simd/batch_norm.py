@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from jgrads._src.arguments.shapes import Axes
 from jgrads._src.kernels.simd.activations import Activation, applied, pulled_back
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     LINE,
     Pointer,

@@ -1,18 +1,24 @@
-"""Compiles a kernel for this processor, once in a process, and registers it with XLA."""
+"""Compiles a kernel for this processor, once in a process, and registers it with XLA.
+
+LLVM works on a thread of its own, while JAX lowers and compiles the rest of the program.
+"""
 
 import contextlib
 import ctypes
 import functools
 import hashlib
 import importlib.util
+import os
 import platform
 import sys
 import threading
+from typing import Any, NamedTuple
 
 import jax
 
 from jgrads._src.arguments import xla_ffi
-from jgrads._src.kernels.simd.handler import Kernel, emit
+from jgrads._src.kernels.simd import handler
+from jgrads._src.kernels.simd.job import Kernel, emit
 
 with contextlib.suppress(ImportError):
     import llvmlite
@@ -49,15 +55,15 @@ def _widest() -> int:
 
 
 def machine_code(text: str, lanes: int) -> int:
-    """Compiles an LLVM module, and gives the address of its function "handler"."""
+    """Compiles an LLVM module, and gives the address of its function "main"."""
     from llvmlite import binding
 
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     processor = host if lanes == _widest() else (_OTHERS[lanes], "")
-    target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(*processor, opt=2, jit=True)
+    system = binding.Target.from_triple(binding.get_process_triple())
+    machine = system.create_target_machine(*processor, opt=2, jit=True)
 
     context = binding.create_context()  # Numba may be using the global one
     module = binding.parse_assembly(text, context)
@@ -70,29 +76,60 @@ def machine_code(text: str, lanes: int) -> int:
     passes.getModulePassManager().run(module, passes)
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    # The code is never freed, since XLA may still be running it while Python shuts down.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, context)))
-    return engine.get_function_address("handler")
+    _keep((engine, context))
+    return engine.get_function_address("main")
 
 
-def target_name(kernel: Kernel) -> str:
-    """The name under which XLA calls `kernel`."""
+def _keep(memory: Any) -> None:
+    """Keeps `memory` for ever, since XLA may still be using it while Python shuts down."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(memory))
+
+
+class Target(NamedTuple):
+    name: str
+    """The name under which XLA calls a kernel."""
+    digest: int
+    """What its plans name it by."""
+
+
+def target(kernel: Kernel) -> Target:
     with _lock:
-        return _registered(kernel)
+        return _target(kernel)
 
 
 @functools.cache
-def _registered(kernel: Kernel) -> str:
-    text = str(emit(kernel))
+def _target(kernel: Kernel) -> Target:
+    return _registered(kernel.body.__name__.strip("_"), str(emit(kernel)), kernel.buffers)
+
+
+@functools.cache  # two variants may have the same code, and XLA takes each name once
+def _registered(name: str, text: str, buffers: int) -> Target:
     # The name follows the code, so a stored executable never meets a kernel of another release.
-    digest = hashlib.sha256(text.encode()).hexdigest()[:12]
-    name = f"jgrads_{kernel.body.__name__.strip('_')}_{digest}"
-    if name not in _names:
-        handler = xla_ffi.Handler(machine_code(text, kernel.lanes))
-        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
-        _names.add(name)
-    return name
+    digest = hashlib.sha256(f"{buffers} {text}".encode()).hexdigest()[:12]
+    found = Target(f"jgrads_{name}_{digest}", int(digest, 16))
+    head, function = _handler()
+    jax.ffi.register_ffi_target(found.name, jax.ffi.pycapsule(function), platform="cpu")
+    entry = handler.Entry(head.next, found.digest, buffers, handler.COMPILING)
+    _keep(entry)
+    thread = threading.Thread(target=_compile, args=(text, entry), name=found.name)
+    thread.start()
+    # A child that began while LLVM's lock was held could never use Numba.
+    os.register_at_fork(before=thread.join)
+    head.next = ctypes.addressof(entry)
+    return found
 
 
-_names: set[str] = set()
-"""Two variants may have the same code, and XLA takes each name once."""
+def _compile(text: str, entry: handler.Entry) -> None:
+    address = handler.FAILED
+    try:
+        address = machine_code(text, host_lanes())
+    finally:
+        entry.work = address
+
+
+@functools.cache
+def _handler() -> tuple[handler.Entry, Any]:
+    """The head of the list of kernels, and the handler that searches it."""
+    head = handler.Entry(work=handler.FAILED)
+    _keep(head)
+    return head, xla_ffi.Handler(machine_code(str(handler.emit(head)), host_lanes()))

@@ -13,7 +13,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from jgrads._src.kernels.simd import blocks
 from jgrads._src.kernels.simd.blocks import Ahead, Block
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,

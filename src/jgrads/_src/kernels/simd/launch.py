@@ -11,7 +11,7 @@ import numpy as np
 
 from jgrads._src.arguments.window import Shape
 from jgrads._src.kernels.simd import compiler
-from jgrads._src.kernels.simd.handler import MOST_PHASES, Kernel, Plan
+from jgrads._src.kernels.simd.job import MOST_PHASES, Kernel, Plan
 
 Array = jax.Array | np.ndarray
 
@@ -32,7 +32,7 @@ def shares_of(work: int, least: int, most: int = 64) -> int:
 @dataclass(frozen=True)
 class Launch:
     body: Callable[..., None]
-    """The kernel, as `handler.Kernel` describes it."""
+    """The kernel, as `job.Kernel` describes it."""
     sizes: Any
     """A named tuple of the integers that the body reads."""
     tasks: Sequence[int]
@@ -67,15 +67,15 @@ class Launch:
                 f" buffers that have {have}, with operands of {dtypes}"
             )
 
-    def _plan(self) -> np.ndarray:
+    def _plan(self) -> Plan:
         tasks = [*self.tasks, *[0] * (MOST_PHASES - len(self.tasks))]
         ends, lines = tuple(itertools.accumulate(tasks)), -(-self.scratch // 16)
-        plan = Plan(len(self.reach), tuple(self.reach), 64 * lines, ends, tuple(self.sizes))
-        return np.frombuffer(bytes(plan), np.int32)
+        return Plan(reach=tuple(self.reach), scratch=64 * lines, ends=ends, sizes=tuple(self.sizes))
 
 
 def run(
-    kernel: Kernel, plan: np.ndarray, operands: Sequence[Array], results: Sequence[Shape]
+    kernel: Kernel, plan: Plan, operands: Sequence[Array], results: Sequence[Shape]
 ) -> Sequence[jax.Array]:
+    name, plan.kernel = compiler.target(kernel)
     types = [jax.ShapeDtypeStruct(shape, np.float32) for shape in results]
-    return jax.ffi.ffi_call(compiler.target_name(kernel), types)(plan, *operands)
+    return jax.ffi.ffi_call(name, types)(np.frombuffer(bytes(plan), np.int32), *operands)

@@ -11,7 +11,7 @@ import jax
 from jgrads._src.arguments.shapes import Axes
 from jgrads._src.kernels.simd.activations import Activation, applied, pulled_back, times
 from jgrads._src.kernels.simd.batch_norm import epsilon_gradient
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     LINE,
     Pointer,

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from jgrads._src.kernels.simd import compiler
 from jgrads._src.kernels.simd.activations import logistic, tanh
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,

@@ -14,7 +14,7 @@ import numpy as np
 from jgrads._src.arguments.window import Shape, Window
 from jgrads._src.kernels.simd import blocks, classes
 from jgrads._src.kernels.simd.blocks import Ahead
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,

@@ -11,7 +11,7 @@ import jax
 
 from jgrads._src.arguments.shapes import Axes
 from jgrads._src.arguments.window import Shape
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,

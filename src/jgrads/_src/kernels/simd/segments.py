@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from jgrads._src.kernels.simd.handler import Job
+from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,
