@@ -10,7 +10,7 @@ import optax
 import pytest
 from flax import nnx
 
-from jgrads.flax import from_tensorflow
+from jgrads.flax import freeze, from_tensorflow
 from tests.support.harness import raises_when_run
 
 tf = pytest.importorskip("tensorflow")
@@ -428,6 +428,12 @@ def test_a_files_constraint_finds_a_weight_under_another_attribute(k2, tmp_path)
     model = from_tensorflow(saved(k2.Sequential([k2.Input((3,)), Scale()]), tmp_path))
     nnx.update(model, jax.tree.map(lambda w: w - np.arange(3), nnx.state(model, nnx.Param)))
     assert_near(only(model(X)), X * [1, 0, 0])
+
+
+def test_freeze_refuses_an_imported_model(k3):
+    with pytest.raises(ValueError, match="Pass `trainable=False`"):
+        freeze(from_tensorflow(constrained(k3, None)))
+    freeze(from_tensorflow(constrained(k3, None), trainable=False))
 
 
 def test_a_frozen_layer_that_is_trained_has_its_penalty(k):

@@ -4,8 +4,9 @@ A weight's regularizer and constraint are metadata of its variable, so they stay
 when its layer is moved or wrapped.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -41,29 +42,59 @@ def freeze(module: Module) -> Module:
     >>> len(nnx.state(freeze(Dense(2, 1, rngs=nnx.Rngs(0))), nnx.Param))
     0
     """
-    return _retyped(module, nnx.Param, Frozen)
+    return _with_norms(_retyped(module, lambda v: isinstance(v, nnx.Param), Frozen), False)
 
 
 def unfreeze(module: Module) -> Module:
     """Undoes `freeze`, and returns `module`. Make a new optimizer afterwards."""
-    return _retyped(module, Frozen, nnx.Param)
+    return _with_norms(_retyped(module, lambda v: isinstance(v, Frozen), nnx.Param), True)
 
 
-def _retyped(module: Module, old: type[nnx.Variable], new: type[nnx.Variable]) -> Module:
-    made: dict[int, tuple[nnx.Variable, nnx.Variable]] = {}  # A tied weight stays tied.
-    for _, layer in list(nnx.iter_modules(module)):
+def freeze_weights(module: nnx.Module, weights: Iterable[nnx.Variable]) -> None:
+    """Takes these variables of `module` out of training, and leaves its batch norms as they are."""
+    if chosen := {id(weight) for weight in weights if isinstance(weight, nnx.Param)}:
+        _retyped(module, lambda v: id(v) in chosen, Frozen)
+
+
+def _with_norms(module: Module, trainable: bool) -> Module:
+    for _, layer in nnx.iter_modules(module):
         if isinstance(layer, BatchNormalization):
-            layer.trainable = new is nnx.Param
-        weights = {name: v for name, v in vars(layer).items() if isinstance(v, old)}
-        for name, variable in weights.items():
-            if id(variable) not in made:
-                is_constrained = isinstance(layer, Layer) and variable.has_metadata("constraint")
-                kind = Constrained if is_constrained and new is nnx.Param else new
-                copy = kind.from_metadata(variable.get_raw_value(), variable.get_metadata())
-                made[id(variable)] = variable, copy
-            setattr(layer, name, made[id(variable)][1])
+            layer.trainable = trainable
+    return module
+
+
+def _retyped(module: Module, is_chosen: Callable[[Any], bool], new: type[nnx.Variable]) -> Module:
+    made: dict[int, tuple[nnx.Variable, nnx.Variable]] = {}  # A tied weight stays tied.
+
+    def is_leaf(node: Any) -> bool:
+        return isinstance(node, nnx.Variable | nnx.Module)
+
+    def holds(value: Any) -> bool:
+        return any(map(is_chosen, jax.tree.leaves(value, is_leaf)))
+
+    def retyped(layer: nnx.Module, node: Any) -> Any:
+        if not is_chosen(node):
+            return node
+        if id(node) not in made:
+            is_constrained = isinstance(layer, Layer) and node.has_metadata("constraint")
+            kind = Constrained if is_constrained and new is nnx.Param else new
+            made[id(node)] = node, kind.from_metadata(node.get_raw_value(), node.get_metadata())
+        return made[id(node)][1]
+
+    # An attribute may also be a list or a dict of variables.
+    holders = [
+        (layer, [name for name, value in vars(layer).items() if holds(value)])
+        for _, layer in nnx.iter_modules(module)
+    ]
+    for layer, names in holders:
+        if names and (cause := getattr(layer, "_why_not_frozen", None)):
+            raise ValueError(cause)
+    for layer, names in holders:
+        for name in names:
+            old = vars(layer)[name]
+            setattr(layer, name, jax.tree.map(partial(retyped, layer), old, is_leaf=is_leaf))
         if isinstance(layer, Layer):
-            layer._track_constraints(weights)
+            layer._track_constraints(names)
     return module
 
 

@@ -53,6 +53,10 @@ class ImportedModel(Constraining):
     """Whether the latest call was made on this very object. `nnx.jit` makes it on a copy."""
     tables: Mapping[str, Any] = MappingProxyType({})
     _table_count = 0
+    _why_not_frozen = (
+        "`freeze` cannot change an imported model, whose batch norms are part of its graph. Pass "
+        "`trainable=False` to `from_tensorflow`"
+    )
 
     def __init__(self, _parts: tuple[Any, nnx.Rngs | None], /) -> None:
         from jgrads._src.importer.preparing.tables import digests
