@@ -470,6 +470,12 @@ def test_a_layer_computes_and_trains_as_in_keras(name, library, container, tmp_p
     check(keras, original, inputs(shape), container, tmp_path, trains_source=is_set_up)
 
 
+def test_the_mean_of_integers_is_not_rounded():
+    keras = pytest.importorskip("keras")
+    x = keras.Input((2,), dtype="int32")
+    assert from_keras(keras.Model(x, keras.ops.mean(x, axis=1)))([[1, 2]]).tolist() == [1.5]
+
+
 @pytest.mark.sample(0.5)
 @pytest.mark.parametrize("library", ["keras", "tf_keras"])
 def test_random_layers_pass_their_input_on_in_inference_and_change_it_in_training(

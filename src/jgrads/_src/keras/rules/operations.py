@@ -208,6 +208,9 @@ def _keras_op(site: Site) -> list[Tensor]:
         return _results(site, y, name == "split")
     if name == "cast":
         return [site.emit(method(site.x.value, "astype", kwargs["dtype"]), site.x.rank)]
+    if name == "mean":  # For Keras that of integers is a float, and TensorFlow rounds it.
+        kept = {key: value for key, value in kwargs.items() if value is not False}
+        return [site.emit(method(site.x.value, "mean", **values(kept)), None)]
     if name == "einsum":
         return _apply(site, name, [kwargs.pop("subscripts"), *site.args], kwargs)
     if name == "pad":
