@@ -23,6 +23,7 @@ from jgrads.flax import (
     from_keras,
     from_tensorflow,
     load_keras_weights,
+    regularization_loss,
     to_keras,
     unfreeze,
 )
@@ -81,6 +82,42 @@ def test_inputs_may_be_lists_dicts_integers_or_lack_a_last_axis_of_one(path):
     assert_close(call(model), [predict(model, x.astype(np.float32))] * 5)
     with pytest.raises(ValueError, match=r"have the shape \(None, 8, 8, 1\) for 'base_input'"):
         model(np.ones((8, 8)))
+
+
+def test_freezing_reaches_variables_in_containers():
+    model = nnx.Module()
+    model.scales = nnx.data({"a": [nnx.Param(jnp.ones(2))]})
+    model.same, model.listed = model.scales["a"][0], nnx.List([nnx.Param(jnp.ones(2))])
+    assert not nnx.state(freeze(model), nnx.Param)
+    assert len(jax.tree.leaves(nnx.state(unfreeze(model), nnx.Param))) == 2
+    assert model.same is model.scales["a"][0]
+
+
+def test_layers_with_one_seed_draw_alike(tmp_path):
+    def flip(name, seed):
+        return called(layer("RandomFlip", name, mode="horizontal", seed=seed), "in")
+
+    config = functional(
+        called(layer("InputLayer", "in", batch_input_shape=[None, 1, 2, 1])),
+        *(flip(*pair) for pair in (("image", 7), ("mask", 7), ("other", 8))),
+        called(layer("Concatenate", "all"), "image", "mask", "other"),
+    )
+    path = write_h5(tmp_path / "model.h5", config, {"all": {}})
+    for model in (from_keras(path), load_converted(path, tmp_path / "out")):
+        model.train()
+        first, second = (np.moveaxis(predict(model, normal(32, 1, 2, 1)), -1, 0) for _ in range(2))
+        for image, mask, other in (first, second):
+            assert (image == mask).all() and (image != other).any()
+        assert (first != second).any()
+
+
+def test_a_supplied_layer_keeps_its_activity_regularizer(tmp_path):
+    penalty = {"class_name": "L1", "config": {"l1": 0.5}}
+    own = layer("Twice", "twice", batch_input_shape=[None, 2], activity_regularizer=penalty)
+    path = write_h5(tmp_path / "model.h5", sequential(own), {"twice": {}})
+    model = from_keras(path, layers={"Twice": lambda x: 2 * x})
+    model(np.float32([[1, -2]]))
+    assert regularization_loss(model) == 3
 
 
 def test_a_new_head_trains_on_a_frozen_base(path):

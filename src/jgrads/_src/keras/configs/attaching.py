@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from jgrads._src.keras.configs.roles import STATISTICS, roles
+from jgrads._src.keras.configs.roles import STATISTICS, is_frozen, roles
 from jgrads._src.keras.configs.specs import MODELS, Spec
 from jgrads._src.keras.files.archive import Archive, Group, Refused, Stored, Writer
 
@@ -31,6 +31,8 @@ def attach(model: Spec, archive: Archive, writer: Writer) -> None:
         _by_class(model, archive.weights, writer, set())
     else:
         _by_name(model, archive.weights)
+        for layer in everyone:
+            layer.arrays = _by_role(layer)
     stored = {one.identity: one.arrays for one in everyone if one.identity and one.arrays}
     for layer in everyone:
         layer.arrays = layer.arrays or stored.get(layer.identity, [])
@@ -91,6 +93,28 @@ def _by_name(spec: Spec, group: Group) -> None:
             _by_name(layer, inner)
 
 
+def _by_role(layer: Spec) -> list[Stored]:
+    """The layer's arrays in the order of its roles. Keras lists the frozen ones last.
+
+    The config does not tell every weight that is frozen, so the arrays' names decide if they can.
+    """
+    if len(wanted := roles(layer)) != len(layer.arrays):
+        return layer.arrays
+    named = [[one for one in layer.arrays if _is_named_for(role, one)] for role in wanted]
+    if len({found[0].key for found in named if len(found) == 1}) == len(wanted):
+        return [array for (array,) in named]
+    listed = sorted(wanted, key=lambda role: is_frozen(layer, role))
+    return [layer.arrays[listed.index(role)] for role in wanted]
+
+
+def _is_named_for(role: str, array: Stored) -> bool:
+    """As "forward_layer/bias" is to "both/forward_lstm/lstm_cell/bias:0"."""
+    *scopes, name = array.name.partition(":")[0].split("/")
+    part, _, own = role.rpartition("/")
+    is_within = not part or any(one.startswith(part.removesuffix("layer")) for one in scopes[-2:])
+    return name == own and is_within
+
+
 def _is_weighted(layer: Spec) -> bool:
     return any(roles(leaf) for leaf in layer.leaves())
 
@@ -149,7 +173,7 @@ def _by_order(layers: list[Spec], arrays: list[Stored]) -> list[list[Stored]] | 
 
     def is_fixed(slot: tuple[int, str]) -> bool:
         layer = layers[slot[0]]
-        return not layer.trainable or slot[1] in STATISTICS or layer.kind == "Normalization"
+        return is_frozen(layer, slot[1]) or slot[1] in STATISTICS or layer.kind == "Normalization"
 
     def is_statistic(name: str) -> bool:
         return bool(re.search(r"(moving|running)_(mean|variance|std)\b", name))

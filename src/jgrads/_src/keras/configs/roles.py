@@ -14,6 +14,11 @@ def roles(spec: Spec) -> list[str]:
     return [] if spec.is_custom else _own(spec) + inner
 
 
+def is_frozen(spec: Spec, role: str) -> bool:
+    """A direction or a cell may be frozen within a layer that is not."""
+    return not (spec.trainable and spec.parts.get(role.partition("/")[0], spec).trainable)
+
+
 def _own(spec: Spec) -> list[str]:
     kind, config = re.sub(r"\dD", "", spec.kind), spec.config
 

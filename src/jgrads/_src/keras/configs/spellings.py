@@ -69,7 +69,9 @@ def modern(kind: str, config: dict[str, Any], writer: Writer) -> tuple[str, dict
     if kind == "LeakyReLU" and "alpha" in config:
         config["negative_slope"] = config.pop("alpha")
     if kind == "RNN" and (cell := _CELL.fullmatch(config["cell"]["class_name"])):
-        kind, config = cell[1], config.pop("cell")["config"] | config
+        inner = config.pop("cell")["config"]
+        is_trained = all(one.get("trainable", True) for one in (inner, config))
+        kind, config = cell[1], inner | config | {"trainable": is_trained}
     if cell := _CELL.fullmatch(kind):  # One of a stack computes what its layer would.
         kind = cell[1]
     if kind == "GroupedQueryAttention":

@@ -15,12 +15,14 @@ class Stored(NamedTuple):
     Attributes:
         name: what Keras called the weight, as in "dense/kernel:0". A zip tells only a number.
         key: where it lies in its container, for writing it back.
+        is_frozen: whether Keras is known not to train it. Only a live model tells.
     """
 
     name: str
     key: str
     shape: tuple[int, ...]
     read: Callable[[], np.ndarray]
+    is_frozen: bool = False
 
 
 @dataclass

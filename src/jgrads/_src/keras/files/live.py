@@ -75,8 +75,8 @@ def _group(node: Node) -> Group:
     wrapped = getattr(node.layer, "layer", None)  # such as a model in a `TimeDistributed`
     if models := [inner for inner in node.within if inner.layer is wrapped and inner.is_model]:
         return Group(groups={models[0].name: _group(models[0])})
-    weights = (*node.layer.trainable_weights, *node.layer.non_trainable_weights)
-    return Group([_stored(weight) for weight in weights])
+    fixed = (_stored(one)._replace(is_frozen=True) for one in node.layer.non_trainable_weights)
+    return Group([*map(_stored, node.layer.trainable_weights), *fixed])
 
 
 def name_of(weight: Any) -> str:

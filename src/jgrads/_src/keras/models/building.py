@@ -9,7 +9,7 @@ from flax import nnx
 
 from jgrads._src.flax.constraints import load
 from jgrads._src.flax.recurrence import RecurrentState
-from jgrads._src.flax.training import ActivityLoss
+from jgrads._src.flax.training import ActivityLoss, freeze_weights
 from jgrads._src.keras.configs import attaching, specs, versions
 from jgrads._src.keras.configs.packing import Packed
 from jgrads._src.keras.files import limits
@@ -45,6 +45,8 @@ def build(archive: Archive, layers: Layers, rngs: nnx.Rngs) -> KerasModel:
     for path, weight in weights:
         variable = _fitting(model, path, weight)
         load(variable, jax.device_put(np.asarray(weight.read(), held(variable).dtype)))
+    frozen = (path for path, one in weights if any(array.is_frozen for array in one.sources))
+    freeze_weights(model, [at(model, path) for path in frozen])
     model.eval()
     if not found.gaps:
         check_shapes(model, found.model)
@@ -54,9 +56,11 @@ def build(archive: Archive, layers: Layers, rngs: nnx.Rngs) -> KerasModel:
 def skeleton(found: Described, rngs: nnx.Rngs) -> KerasModel:
     """The module with abstract weights. Drawing them would take time and memory for nothing."""
     model = nnx.eval_shape(lambda: KerasModel(found.model, rngs=nnx.Rngs(0)))
-    for _, node in nnx.iter_graph(model, graph=True):
+    keys: dict[object, jax.Array] = {}
+    for place, node in nnx.iter_graph(model, graph=True):
         if isinstance(node, nnx.RngKey):
-            node.set_value(rngs["dropout" if "dropout" in rngs else "default"]())
+            key = rngs["dropout" if "dropout" in rngs else "default"]()
+            node.set_value(keys.setdefault(node.get_metadata("seed", place), key))
         elif isinstance(node, nnx.RngCount | RecurrentState | ActivityLoss):
             old = held(node)
             limits.check_claim("a layer's state", 4 * math.prod(old.shape), limits.FREE_BYTES)

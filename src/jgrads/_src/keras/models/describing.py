@@ -1,7 +1,8 @@
 """Walks a model's calls from its outputs back, and has the rules write its description."""
 
+import contextlib
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -60,6 +61,7 @@ class _Whole:
     writer: Writer
     layers: Mapping[str, Any] | None
     batch_size: int | None
+    shared_seeds: set[int]
     weights: list[tuple[Path, Packed]] = dataclasses.field(default_factory=list)
     gaps: list[Gap] = dataclasses.field(default_factory=list)
     owners: dict[object, Path] = dataclasses.field(default_factory=dict)
@@ -69,10 +71,25 @@ class _Whole:
 def describe(spec: Spec, writer: Writer, layers: Mapping[str, Any] | None) -> Described:
     """`layers` is what the caller supplies, or None if a method is to be written for each gap."""
     shape = wiring.input_layers(spec)[0].config.get("batch_shape") or [None]
-    whole = _Whole(writer, layers, shape[0])
+    given = (layer.config.get("seed") for layer in spec.leaves())
+    seeds = Counter(seed for seed in given if isinstance(seed, int))
+    whole = _Whole(writer, layers, shape[0], {seed for seed, n in seeds.items() if n > 1})
     model = _Scope(whole, ()).model(spec, None)
     model = dataclasses.replace(model, setup=(*model.setup, *whole.ties))
     return Described(model, whole.weights, whole.gaps)
+
+
+def _seeded(step: d.Step, seed: int) -> list[d.Step]:
+    """Layers with one seed draw alike, so that an image and its mask are flipped together.
+
+    The metadata tells that to whoever gives an abstract module its keys.
+    """
+    if "rngs" not in step.value.kwargs:
+        return [step]
+    rngs = d.call("flax.nnx.Rngs", dropout=seed % 2**31)
+    made = dataclasses.replace(step.value, kwargs=step.value.kwargs | {"rngs": rngs})
+    marked = d.method(d.attributes(step.target, ("rngs", "key")), "set_metadata", seed=seed)
+    return [dataclasses.replace(step, value=made), d.Step(None, marked, step.layer)]
 
 
 class _Scope:
@@ -125,7 +142,15 @@ class _Scope:
             return layer
         is_frozen = not site.spec.trainable and site.spec.kind != "Normalization"
         value = d.call("jgrads.flax.freeze", value) if weights and is_frozen else value
-        self._setup += [d.Step(layer, value, site.name), *penalties.metadata(site, layer, weights)]
+        steps = [d.Step(layer, value, site.name)]
+        for key, part in site.spec.parts.items():
+            if not (is_frozen or part.trainable or key == "activation"):
+                frozen = d.call("jgrads.flax.freeze", d.Attribute(layer, key))
+                steps.append(d.Step(None, frozen, site.name))
+        is_noise = not weights and "Attention" not in site.spec.kind
+        if is_noise and (seed := site.spec.config.get("seed")) in self.whole.shared_seeds:
+            steps = _seeded(steps[0], seed)
+        self._setup += [*steps, *penalties.metadata(site, layer, weights)]
         path = (*self.path, layer.name)
         self.whole.weights += [((*path, *role.split("/")), one) for role, one in weights.items()]
         if site.spec.arrays:  # Another nested model may have this very layer.
@@ -161,7 +186,11 @@ class _Scope:
                 del items[length:]
             while len(self._attributes) > attributes:
                 self._namespace.release(self._attributes.popitem()[1].name)
-            return custom.by_caller(site, str(error))
+            results = custom.by_caller(site, str(error))
+        # Keras adds this penalty outside a layer's own code. Any other kind is the caller's.
+        with contextlib.suppress(Unsupported):
+            results = penalties.on_activity(site, results)
+        return results
 
     def _by_rule(self, site: Site) -> list[Tensor]:
         spec = site.spec

@@ -54,16 +54,17 @@ def random_state(
 ) -> Iterator[tuple[nnx.Variable, jax.Array]]:
     """Values for the random streams of an abstract module: another fixed key for each.
 
+    Keys that have the same `seed` metadata get the same value.
     `loaded` holds the ids of the variables that get a weight. Whatever else is abstract stays so.
     """
-    keys = 0
+    numbers: dict[object, int] = {}
     for path, node in nnx.iter_graph(module, graph=True):
         old = node.get_value() if isinstance(node, nnx.Variable) else node
         if not isinstance(old, jax.ShapeDtypeStruct) or id(node) in loaded:
             continue
         if isinstance(node, nnx.RngKey):
-            keys += 1
-            key = jax.random.fold_in(jnp.zeros((), old.dtype), keys)
+            number = numbers.setdefault(node.get_metadata("seed", path), len(numbers) + 1)
+            key = jax.random.fold_in(jnp.zeros((), old.dtype), number)
             yield node, like(node, jax.random.split(key, old.shape), warn)
         elif isinstance(node, nnx.RngCount):
             yield node, like(node, np.zeros(old.shape), warn)
