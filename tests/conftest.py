@@ -1,5 +1,6 @@
 import gc
 import os
+from pathlib import Path
 
 # Set before TensorFlow or JAX loads. oneDNN's kernels break ties in their own way.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
@@ -13,7 +14,8 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support.harness")
 
-_CACHE_LIFETIME = 50
+_CACHE_LIFETIME, _MOST_MAPS = 500, 20_000
+_MAPS = Path("/proc/self/maps")
 
 # A GPU rounds the factors of a float32 product to 10 bits by default, which no oracle does.
 if jax.default_backend() != "cpu":
@@ -61,9 +63,10 @@ def on_each_path(request):
 
 @pytest.fixture(autouse=True)
 def _bounded_caches(request):
-    """Drops compiled programs now and then. Thousands of them exhaust a process's memory maps."""
+    """Drops compiled programs now and then. Linux allows a process only 65,530 memory maps."""
     yield
-    request.session.finished = getattr(request.session, "finished", 0) + 1
-    if request.session.finished % _CACHE_LIFETIME == 0:
+    request.session.finished = finished = getattr(request.session, "finished", 0) + 1
+    is_full = finished % 5 == 0 and _MAPS.exists() and _MAPS.read_bytes().count(b"\n") > _MOST_MAPS
+    if is_full or finished % _CACHE_LIFETIME == 0:
         jax.clear_caches()
         gc.collect()
