@@ -103,6 +103,8 @@ LARGE = {
     "many shares and pieces": (5, (70, 61), (3, 3), 1, 1, 20, 24),
     "many bands": (9, (3, 4), (3, 3), 1, 1, 300, 200),
     "bands and shares": (3, (20, 21), (1, 1), 1, 1, 520, 150),
+    "a deep source, in copies": (2, (9, 10), (1, 1), 1, 1, 200, 1100),
+    "a deep source in a window": (2, (5, 6), (2, 3), 1, 1, 131, 530),
     "bands of groups": (2, (23, 24), (3, 3), 2, 9, 40, 40),
     "depthwise": (6, (50, 47), (3, 3), 2, 100, 1, 1),
     "depthwise in bands": (1, (12, 12), (11, 11), 1, 600, 1, 1),

@@ -19,6 +19,10 @@ _BAND = 2**16
 """The floats of a filter that stay in the second-level cache, beside the pixels."""
 _PIECE = 2**16
 """The floats of the source and the target that stay there while all classes pass over them."""
+_MOST_COLUMNS = 256
+"""Those in a band of a filter gradient, whose part of the cotangent stays in that cache too."""
+_DEEP = 128
+"""With so many channels, the pixels of a block fall on few sets of the first-level cache."""
 _LEAST_WORK = 2**15
 """The vector multiplications that pay for handing a task to another thread."""
 _NARROW = 4
@@ -77,7 +81,7 @@ def _layout(
     """The sizes of a call that is one share, with panels of so many `columns`."""
     panels = -(-width // columns)
     bands = -(-groups * panels // max(1, _BAND // (taps * depth * columns)))
-    one_share = {"shares": 1, "block": MOST_PIXELS, "transposed": 0, "pieces": 1, "adders": 0}
+    one_share = {"shares": 1, "pieces": 1, "transposed": 0, "block": 0, "adders": 0, "copies": 0}
     # A dense convolution masks only its few stores, which is not worth a second compilation.
     is_whole = depth == groups == 1 and columns == compiler.host_lanes() and needs_no_masks(width)
     kind = conv_kernels.WholePanels if is_whole else Sizes
@@ -157,12 +161,20 @@ def _products(x: Array, g: Array, window: Window, groups: int, *, transposed: bo
     rows, pixels = window.volume * depth, math.prod(g.shape[:-1])
     vectors = 1 if is_depthwise else _vectors(width, rows)
     p = _layout(found, window.volume, channels, groups, depth, width, vectors * lanes)
-
     work = pixels * (rows + 8) * groups * -(-width // lanes)
     tasks = shares_of(work, _LEAST_WORK, 32)
     # Each share has sums as large as the filter, to write and to add up.
     shares = shares_of(pixels, 1536 if rows > 128 else 512, -(-tasks // p.bands))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
+    if not is_depthwise:
+        bands = max(bands, -(-outputs // _MOST_COLUMNS))
+    if groups == 1 and depth >= _DEEP:
+        # All panels of a band read one copy of the source, so fewer bands make fewer copies.
+        few = max(
+            min(tasks, 8) // shares, -(-rows * width // (4 * _BAND)), -(-width // _MOST_COLUMNS)
+        )
+        if p.panels >= few * (2 if window.volume == 1 else 4):
+            p, bands = p._replace(copies=1), few
     pieces = shares_of(pixels // shares, 256, (x.size + g.size) // (shares * _PIECE))
     block = max(16, min(MOST_PIXELS, 4096 // width)) if is_depthwise else MOST_PIXELS
     adders = shares_of(rows * outputs * shares, 2**15, 16) if shares > 1 else 0

@@ -12,14 +12,16 @@ from collections.abc import Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from jgrads._src.kernels.simd import blocks
-from jgrads._src.kernels.simd.blocks import Ahead, Block
+from jgrads._src.kernels.simd.blocks import Ahead, Block, Pairs
 from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
+    LINE,
     Pointer,
     Value,
     Var,
     both_ways,
     constant,
+    either_address,
     fma,
     greatest,
     lanes,
@@ -33,6 +35,9 @@ from jgrads._src.kernels.simd.vectors import share, total, transposed
 
 T = TypeVar("T", int, Value)
 Kind = Literal["dense", "depthwise"]
+
+_CHUNK = 48
+"""Whole vectors, and whole tiles of any height. A block of them fits in the first-level cache."""
 
 
 class Sizes(NamedTuple, Generic[T]):
@@ -55,6 +60,8 @@ class Sizes(NamedTuple, Generic[T]):
     """A share of a filter gradient runs in so many pieces, each through all classes."""
     adders: T
     """The tasks that add up the shares of a filter gradient."""
+    copies: T
+    """Whether a filter gradient copies the source, `_CHUNK` elements of each pixel at a time."""
 
 
 class WholePanels(Sizes[T]):
@@ -64,7 +71,8 @@ class WholePanels(Sizes[T]):
 def scratch(p: Sizes[int], columns: int) -> int:
     """The floats that `_Room` takes, for panels of so many `columns`."""
     band = -(-p.groups * p.panels // p.bands)
-    return (band * p.taps * p.depth + p.block) * columns + blocks.scratch(p.taps)
+    rows = band * (p.taps * p.depth + p.block)
+    return rows * columns + p.block * (_CHUNK + 4) + blocks.scratch(p.taps)
 
 
 class _Room:
@@ -74,7 +82,10 @@ class _Room:
         band = (p.groups * p.panels + p.bands - 1) // p.bands
         self.filter = job.scratch
         self.cotangent = self.filter + band * p.taps * p.depth * columns
-        self.offsets = self.cotangent + p.block * columns
+        self.source = self.cotangent + band * p.block * columns
+        self.places = (self.source + p.block * _CHUNK).of("int")
+        """Those of the pixels in `source`, laid out as a block's are."""
+        self.offsets = self.source + p.block * (_CHUNK + 4)
 
 
 class _Panel(NamedTuple):
@@ -87,6 +98,8 @@ class _Panel(NamedTuple):
     """The columns from `start` to the end of the group. Any beyond the panel need not count."""
     rows: Pointer
     """Its rows in scratch memory, padded to whole vectors."""
+    cotangent: Pointer
+    """Likewise, its part of the cotangent of a block."""
 
 
 def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator[_Panel]:
@@ -95,7 +108,8 @@ def _panels(band: Value, p: Sizes[Value], room: _Room, columns: int) -> Iterator
     for i in loop(0, last - first):
         start, rows = index.value * columns, room.filter + i * p.taps * p.depth * columns
         left = constant(columns) if isinstance(p, WholePanels) else p.width - start
-        yield _Panel(group.value, start, group.value * p.width + start, left, rows)
+        cotangent = room.cotangent + i * p.block * columns
+        yield _Panel(group.value, start, group.value * p.width + start, left, rows, cotangent)
         is_last = (index.value + 1).equals(p.panels)
         group.value += select(is_last, 1, 0)
         index.value = select(is_last, 0, index.value + 1)
@@ -199,27 +213,60 @@ def convolve(
 
 
 def _dense_sums(
-    block: Block, ahead: Ahead, room: _Room, rows: Pointer, x: Pointer, vectors: int
+    block: Block, band: Value, p: Sizes[Value], room: _Room, x: Pointer, g: Pointer, vectors: int
 ) -> None:
-    n, top = lanes(), tile_height(vectors, lanes())
+    """Adds a block's products to the rows of each panel of the band."""
+    n, count, is_copied = lanes(), block.pixels.size, p.copies.differs(0)
+    tiles = block.taps.size * greatest(block.run // tile_height(vectors, n), 1)
+    ahead = _ahead(block, p, x, g, tiles)
+    pixels = Pairs(count, either_address(is_copied, room.places, block.pixels.memory))
+    step, is_kept = select(is_copied, _CHUNK, block.run), is_copied | (block.taps.size > 1)
     for tap in loop(0, block.taps.size):
-        done = Var(0)
-        for height in dict.fromkeys((top, 4, 3, 2, 1)):
-            for k in loop(done.value, block.run - (height - 1), height):
-                ahead.step()
-                start = x + (block.taps.at(tap)[0] + k)
-                sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in range(height)]
-                for i in loop(0, block.pixels.size):
-                    source = start + block.pixels.at(i)[0]
-                    gs = [room.cotangent.load((i * vectors + v) * n) for v in range(vectors)]
-                    for j, own in enumerate(sums):
-                        factor = splat(source[j])
-                        for g, sum in zip(gs, own, strict=True):
-                            sum.value = fma(factor, g, sum.value)
-                target = rows + (block.taps.at(tap)[1] + k) * (vectors * n)
-                for j, sum in enumerate(sum for own in sums for sum in own):
-                    target[j * n] = target.load(j * n) + sum.value
-                done.value = k + height
+        for k in loop(0, block.run, step):
+            start, length = x + (block.taps.at(tap)[0] + k), least(block.run - k, step)
+            with when(is_copied):
+                _copy_chunk(block.pixels, start, length, room)
+            for panel in _panels(band, p, room, vectors * n):
+                packed = either_address(is_kept, panel.cotangent, room.cotangent)
+                for i in loop(0, select((tap + k).equals(0), count, 0)):
+                    own = g + (block.pixels.at(i)[1] + panel.column)
+                    for v in range(vectors):
+                        packed[(i * vectors + v) * n] = own.load(v * n, panel.left - v * n)
+                source = either_address(is_copied, room.source, start + panel.group * p.depth)
+                rows = panel.rows + (block.taps.at(tap)[1] + k) * (vectors * n)
+                _tiles(pixels, source, length, packed, rows, ahead, vectors)
+
+
+def _copy_chunk(pixels: Pairs, x: Pointer, length: Value, room: _Room) -> None:
+    """Lays the pixels of a deep source side by side. In place they would evict each other."""
+    for i in loop(0, pixels.size):
+        source, room.places[2 * i] = x + pixels.at(i)[0], i * _CHUNK
+        for j in range(0, _CHUNK, lanes()):
+            room.source[i * _CHUNK + j] = source.load(j, length - j)
+        for j in range(_CHUNK, 2 * _CHUNK, LINE):
+            source.prefetch(j)
+
+
+def _tiles(
+    pixels: Pairs, x: Pointer, length: Value, g: Pointer, rows: Pointer, ahead: Ahead, vectors: int
+) -> None:
+    """Adds to `length` rows the products of so many elements of each pixel with its cotangent."""
+    n, done = lanes(), Var(0)
+    for height in dict.fromkeys((tile_height(vectors, n), 4, 3, 2, 1)):
+        for k in loop(done.value, length - (height - 1), height):
+            ahead.step()
+            sums = [[Var(splat(0.0)) for _ in range(vectors)] for _ in range(height)]
+            for i in loop(0, pixels.size):
+                source = x + k + pixels.at(i)[0]
+                gs = [g.load((i * vectors + v) * n) for v in range(vectors)]
+                for j, own in enumerate(sums):
+                    factor = splat(source[j])
+                    for cotangent, sum in zip(gs, own, strict=True):
+                        sum.value = fma(factor, cotangent, sum.value)
+            target = rows + k * (vectors * n)
+            for j, sum in enumerate(sum for own in sums for sum in own):
+                target[j * n] = target.load(j * n) + sum.value
+            done.value = k + height
 
 
 def _depthwise_sums(block: Block, panel: _Panel, x: Pointer, g: Pointer) -> None:
@@ -259,22 +306,14 @@ def filter_gradient(
                 panel.rows[i * n] = splat(0.0)
         for piece in loop(own * p.pieces, (own + 1) * p.pieces):
             for block in blocks.blocks(table, p.classes, room.offsets, piece, parts, most=p.block):
-                tiles = block.taps.size * greatest(block.run // tile_height(vectors, n), 1)
-                steps = constant(1) if kind == "depthwise" else tiles
-                ahead = _ahead(block, p, x, g, steps)
-                for panel in _panels(band, p, room, vectors * n):
-                    if kind == "depthwise":
-                        ahead.step()
-                        _depthwise_sums(block, panel, x + panel.column, g + panel.column)
-                        continue
-                    for i in loop(0, block.pixels.size):
-                        source = g + (block.pixels.at(i)[1] + panel.column)
-                        for v in range(vectors):
-                            vector = source.load(v * n, panel.left - v * n)
-                            room.cotangent[(i * vectors + v) * n] = vector
-                    _dense_sums(block, ahead, room, panel.rows, x + panel.group * p.depth, vectors)
-        place = others + (own - 1) * rows * outputs
-        target = Pointer(select(own.equals(0), dw.address, place.address), "float")
+                if kind == "dense":
+                    _dense_sums(block, band, p, room, x, g, vectors)
+                    continue
+                ahead = _ahead(block, p, x, g, constant(1))
+                for panel in _panels(band, p, room, n):
+                    ahead.step()
+                    _depthwise_sums(block, panel, x + panel.column, g + panel.column)
+        target = either_address(own.equals(0), dw, others + (own - 1) * rows * outputs)
         for panel in _panels(band, p, room, vectors * n):
             for row in loop(0, rows):
                 for v in range(vectors):

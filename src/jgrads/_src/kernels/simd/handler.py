@@ -95,8 +95,7 @@ def _buffer(frame: Pointer, index: Value | int) -> Pointer:
     count = field(operands, xla.Buffers.size)[0]
     among_operands = follow(operands, xla.Buffers.items, "pointer") + index
     among_results = follow(results, xla.Buffers.items, "pointer") + (index - count)
-    item = language.select(count > index, among_operands.address, among_results.address)
-    return Pointer(Pointer(item, "pointer")[0], "byte")
+    return Pointer(language.either_address(count > index, among_operands, among_results)[0], "byte")
 
 
 def _elements(buffer: Pointer) -> Value:

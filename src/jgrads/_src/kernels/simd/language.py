@@ -269,6 +269,10 @@ class Pointer:
         call("llvm.prefetch.p0", None, (self + index).address, *hints)
 
 
+def either_address(test: Value, a: Pointer, b: Pointer) -> Pointer:
+    return Pointer(select(test, a.address, b.address), a.element)
+
+
 def reserve(type: Llvm, count: int = 1) -> Value:
     """The address of room on the function's stack."""
     room = _emitting.variables.alloca(type, count)
