@@ -20,37 +20,35 @@ from tests.project import stored
 from tests.support.harness import assert_close
 
 RELEASES = sorted(Path(__file__).with_name("released").iterdir())
+MARKS = {"0.2.0": pytest.mark.sample(0.2)}  # it has many kinds, and the largest
 STORED = [
-    pytest.param((release, prefix), id=prefix + release.name)
+    pytest.param((release, prefix), id=prefix + release.name, marks=MARKS.get(release.name, ()))
     for release in RELEASES
     for prefix in stored.KINDS
     if (release / f"{prefix}model.pickle").exists()
 ]
-UNRELEASED = [
-    pytest.param((None, prefix), id=f"{prefix}now", marks=pytest.mark.sample(0.2))
-    for prefix in ("imported-", "shuffled-", "file-")
-]
-"""Today's code writes these, so they show only that it reads its own files."""
 NUMBERED_BY_MAKING = Path(__file__).with_name("released") / "0822c24", "shuffled-"
 """Its keys rank the layers as they were made, which is not as they stand in the model."""
 
 
-@pytest.fixture(
-    scope="module",
-    params=[*STORED, *UNRELEASED],
-)
-def files(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=STORED)
+def files(request):
     """A folder, and the start of the names of one model's files in it."""
-    folder, prefix = request.param
-    if folder is None:
-        stored.write(folder := tmp_path_factory.mktemp("now"), prefix)
-    return folder, prefix
+    return request.param
 
 
 def assert_gives_the_stored_outputs(model, folder, prefix):
     _, run = stored.KINDS[prefix]
     with np.load(folder / f"{prefix}outputs.npz") as expected:
         assert_close(run(model), dict(expected))
+
+
+def test_every_released_layer_is_in_a_stored_pickle():
+    surfaces = "".join((release / "surface.txt").read_text("utf-8") for release in RELEASES)
+    classes = set(re.findall(r"^jgrads\.flax\.([A-Z]\w*)", surfaces, re.M))
+    data = b"".join(path.read_bytes() for release in RELEASES for path in release.glob("*.pickle"))
+    # A pickle holds a name with its length in front.
+    assert {name for name in classes if bytes([len(name)]) + name.encode() in data} == classes
 
 
 def test_a_pickled_model_runs(files):
