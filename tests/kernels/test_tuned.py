@@ -274,3 +274,23 @@ def test_shifted_views_export_with_a_symbolic_height_and_width(name):
     x = normal(1, 6, 8, 3)
     any_size = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, 2*h + 2, 2*w + 2, 3"), x.dtype)
     assert_close(jax.export.export(both)(any_size).call(x), both(x))
+
+
+@pytest.mark.parametrize("size, stride", [(3, 1), (3, 2), (8, 1)])
+@pytest.mark.parametrize("name", ["AvgPool", "MaxPool"])
+def test_a_padded_pool_is_exported_for_images_of_any_size(name, size, stride):
+    @jax.jit
+    def both(x):
+        window = [1, size, size, 1], [1, stride, stride, 1], "SAME"
+        y, pullback = jax.vjp(lambda x: getattr(raw_ops, name)(x, *window), x)
+        return y, pullback(y)
+
+    x = normal(1, 9, 8, 3)
+    any_size = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, 2*h + 7, 2*w + 6, 3"), x.dtype)
+    assert_close(jax.export.export(both)(any_size).call(x), both(x))
+
+
+def test_padding_that_depends_on_an_open_size_is_refused():
+    any_size = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, h + 8, 8, 3"), np.float32)
+    with pytest.raises(ValueError, match=r"padding.*left open.*2\*h"):
+        jax.eval_shape(lambda x: raw_ops.AvgPool(x, [1, 3, 3, 1], [1, 2, 2, 1], "SAME"), any_size)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -117,10 +118,8 @@ class Window:
         if not isinstance(padding, str):
             before, after = padding[::2], padding[1::2]
         else:
-            totals = [
-                max(0, span - (n % stride or stride)) if padding == "SAME" else 0
-                for n, span, stride in zip(input, spans, strides, strict=True)
-            ]
+            axes = zip(input, spans, strides, strict=True)
+            totals = [_same_padding(*axis) if padding == "SAME" else 0 for axis in axes]
             before, after = [t // 2 for t in totals], [t - t // 2 for t in totals]
         window = cls(*map(tuple, (input, size, strides, dilations, before, after)))
         # As in TensorFlow, a window that overhangs by less than two strides gives an empty result.
@@ -173,11 +172,15 @@ class Window:
         axes = zip(self.padded, self.input, strict=True)
         return math.prod(m / n for m, n in axes if not checks.is_symbolic(n) and n) > 2.5
 
-    def starts(self, axis: int) -> np.ndarray:
-        """Along `axis`, where each window's first tap reads. It broadcasts against the output."""
-        starts = np.arange(self.output[axis], dtype=np.int32) * self.strides[axis]
+    def starts(self, axis: int) -> Any:
+        """Along `axis`, where each window's first tap reads. It broadcasts against the output.
+
+        It is a NumPy array, unless `jax.export` leaves the axis's size open.
+        """
+        library = jnp if checks.is_symbolic(self.output[axis]) else np
+        starts = library.arange(self.output[axis], dtype=np.int32) * self.strides[axis]
         others = [i for i in range(self.rank + 2) if i != axis + 1]
-        return np.expand_dims(starts - self.before[axis], others)
+        return library.expand_dims(starts - self.before[axis], others)
 
     def output_shape(self, shape: Shape) -> Shape:
         """A channels-last `shape`, with the output's spatial size."""
@@ -197,6 +200,16 @@ class Window:
         for name, entry in entries.items():
             values[name][axis] = entry
         return Window(*map(tuple, values.values()))
+
+
+def _same_padding(n: int, span: int, stride: int) -> int:
+    """How much "SAME" pads an axis, on both sides together."""
+    if span == 1:
+        return 0
+    if checks.is_symbolic(n % stride):
+        need = f'not depend on a size that is left open. For "SAME", declare one such as {stride}*h'
+        raise errors.value_error("padding", need, f"a size of {n} and a stride of {stride}")
+    return max(0, span - (n % stride or stride))
 
 
 def spans_of(size: Sequence[int], dilations: Sequence[int]) -> Shape:

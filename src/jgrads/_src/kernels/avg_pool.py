@@ -36,8 +36,9 @@ def _counts(window: Window, dtype: np.dtype) -> jax.Array:
     per_axis = []
     for axis, n in enumerate(window.input):
         starts = window.starts(axis)
-        counts = (np.minimum(starts + window.size[axis], n) - np.maximum(starts, 0)).astype(dtype)
-        per_axis.append(counts if np.ptp(counts) else counts.max(keepdims=True))
+        counts = ((starts + window.size[axis]).clip(max=n) - starts.clip(0)).astype(dtype)
+        is_even = isinstance(counts, np.ndarray) and not np.ptp(counts)
+        per_axis.append(counts.max(keepdims=True) if is_even else counts)
     return functools.reduce(jnp.multiply, per_axis[1:], jnp.asarray(per_axis[0]))
 
 

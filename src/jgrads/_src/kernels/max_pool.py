@@ -124,9 +124,8 @@ def argmax_native(x: jax.Array, *, window: Window) -> jax.Array:
     count = math.prod(window.input)
     index = jnp.arange(count, dtype=np.int32).reshape(1, *window.input, 1)
     entries = (x, jnp.zeros_like(x, np.int32) + index)
-    return lax.reduce_window(
-        entries, (lowest(x.dtype), np.int32(count)), better, *_geometry(window)
-    )[1]
+    padding = lowest(x.dtype), jnp.asarray(count, np.int32)
+    return lax.reduce_window(entries, padding, better, *_geometry(window))[1]
 
 
 def forward_tuned(x: jax.Array, *, window: Window) -> jax.Array:
@@ -207,7 +206,7 @@ def _winning_tap(x: jax.Array, window: Window) -> jax.Array:
         return tap
     # If a window holds only the lowest value, its padding ties and may have won. The first tap
     # that is inside the input wins instead.
-    inside = [jnp.asarray(np.maximum(-window.starts(axis), 0)) for axis in range(window.rank)]
+    inside = [jnp.asarray((-window.starts(axis)).clip(0)) for axis in range(window.rank)]
     return jnp.where(y == lowest(x.dtype), _row_major(inside, window.size).astype(np.int8), tap)
 
 
