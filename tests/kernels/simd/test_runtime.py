@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
+from unittest import mock
 
 import jax
 import numpy as np
@@ -180,6 +181,18 @@ def test_a_kernel_that_fails_to_compile_is_an_error(monkeypatch):
     assert shown.get().exc_type is ZeroDivisionError
 
 
+def test_a_kernel_is_compiled_where_no_thread_can_start():
+    with mock.patch.object(threading.Thread, "start", side_effect=RuntimeError):
+        assert np.asarray(filling(4.0)(X)[0]) == 4
+
+
+def test_an_interrupted_first_call_can_be_made_again():
+    interrupted = mock.patch.object(threading.Thread, "start", side_effect=KeyboardInterrupt)
+    with interrupted, pytest.raises(KeyboardInterrupt):
+        filling(5.0)(X)
+    assert np.asarray(filling(5.0)(X)[0]) == 5
+
+
 def test_scratch_memory_that_cannot_be_had_is_an_error():
     greedy = Launch(_fill, Sizes(0, 0), [1], [(1,)], [0, 1], 2**55, {"value": 1.0})
     with pytest.raises(Exception, match="a native kernel is out of memory"):
@@ -229,3 +242,25 @@ def test_a_process_of_its_own(name):
     script = SCRIPT.format(before=before, after=after, is_native=bool(library))
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert not run.returncode, run.stderr
+
+
+EXITING = """
+import atexit
+import jax, numpy as np, jgrads
+from jgrads._src.kernels.simd import compiler
+x, pending = np.ones((256, 256), np.float32), []
+def dispatch(op):
+    pending.append(jax.jit(lambda x: op(x @ x))(x))
+def at_exit():
+    dispatch(jgrads.nn.softmax)
+    print(np.asarray(pending[0])[0, 0] * 256)
+    compiler._start = lambda thread: None  # as if Ctrl-C had ended the wait for that thread
+    dispatch(jgrads.nn.log_softmax)
+atexit.register(at_exit)
+"""
+
+
+@pytest.mark.occasional
+def test_first_calls_at_exit_work_and_let_the_process_end():
+    run = subprocess.run([sys.executable, "-c", EXITING], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, "1.0\n"), run.stderr

@@ -102,7 +102,7 @@ def _target(kernel: Kernel) -> Target:
     return _registered(kernel.body.__name__.strip("_"), str(emit(kernel)), kernel.buffers)
 
 
-@functools.cache  # two variants may have the same code, and XLA takes each name once
+@functools.cache  # two variants may have the same code
 def _registered(name: str, text: str, buffers: int) -> Target:
     # The name follows the code, so a stored executable never meets a kernel of another release.
     digest = hashlib.sha256(f"{buffers} {text}".encode()).hexdigest()[:12]
@@ -111,12 +111,20 @@ def _registered(name: str, text: str, buffers: int) -> Target:
     jax.ffi.register_ffi_target(found.name, jax.ffi.pycapsule(function), platform="cpu")
     entry = handler.Entry(head.next, found.digest, buffers, handler.COMPILING)
     _keep(entry)
-    thread = threading.Thread(target=_compile, args=(text, entry), name=found.name)
-    thread.start()
-    # A child that began while LLVM's lock was held could never use Numba.
-    os.register_at_fork(before=thread.join)
-    head.next = ctypes.addressof(entry)
+    _start(threading.Thread(target=_compile, args=(text, entry), name=found.name, daemon=False))
+    head.next = ctypes.addressof(entry)  # last, so no call waits for work that never began
     return found
+
+
+def _start(thread: threading.Thread) -> None:
+    """Starts `thread`, or does its work at once if Python cannot start it or wait for it."""
+    if threading.main_thread().is_alive():  # it is not in an `atexit` function
+        with contextlib.suppress(RuntimeError):  # the process is at its limit of threads
+            thread.start()
+            # A child that began while LLVM's lock was held could never use Numba.
+            os.register_at_fork(before=thread.join)
+            return
+    thread.run()
 
 
 def _compile(text: str, entry: handler.Entry) -> None:

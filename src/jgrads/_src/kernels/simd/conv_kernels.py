@@ -220,7 +220,9 @@ def _dense_sums(
     tiles = block.taps.size * greatest(block.run // tile_height(vectors, n), 1)
     ahead = _ahead(block, p, x, g, tiles)
     pixels = Pairs(count, either_address(is_copied, room.places, block.pixels.memory))
-    step, is_kept = select(is_copied, _CHUNK, block.run), is_copied | (block.taps.size > 1)
+    step = select(is_copied, _CHUNK, block.run)
+    # A cotangent that only one step reads is packed in the same place for every panel.
+    is_kept = is_copied | (block.taps.size > 1)
     for tap in loop(0, block.taps.size):
         for k in loop(0, block.run, step):
             start, length = x + (block.taps.at(tap)[0] + k), least(block.run - k, step)
@@ -228,7 +230,7 @@ def _dense_sums(
                 _copy_chunk(block.pixels, start, length, room)
             for panel in _panels(band, p, room, vectors * n):
                 packed = either_address(is_kept, panel.cotangent, room.cotangent)
-                for i in loop(0, select((tap + k).equals(0), count, 0)):
+                for i in loop(0, select((tap + k).equals(0), count, 0)):  # the first step packs
                     own = g + (block.pixels.at(i)[1] + panel.column)
                     for v in range(vectors):
                         packed[(i * vectors + v) * n] = own.load(v * n, panel.left - v * n)

@@ -139,9 +139,15 @@ def _check(frame: Pointer, plan: Pointer, buffers: Value) -> None:
 
 
 def _compiled(frame: Pointer, entry: Pointer) -> Value:
-    """The address of a kernel's code, for which its first call may have to wait."""
+    """The address of a kernel's code, for which its first call may have to wait.
+
+    Python stops the compiler's thread when it shuts down, and XLA then waits for this call.
+    """
     work = field(entry, Entry.work)
+    python_runs = constant(ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p).value)
     with as_long_as(lambda: latest(work).equals(COMPILING)):
+        has_stopped = call(python_runs, type_of("int32")).equals(0)
+        _fail_if(frame, has_stopped, "jgrads: Python stopped before a native kernel was compiled")
         call("usleep", type_of("int32"), constant(500, "int32"))
     _fail_if(frame, work[0].equals(FAILED), "jgrads: a native kernel failed to compile")
     return work[0].to("pointer")
