@@ -1,6 +1,7 @@
 """Ports the source of one module."""
 
 import ast
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -22,6 +23,8 @@ from jgrads._src.porting.rules import (
 )
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
+
+_FRAMES = 12_000  # Python takes a sum of some 3,000 terms, and each is three calls deeper here
 
 # For each kind of node, the first rule that returns something decides.
 _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
@@ -52,18 +55,27 @@ def ported(source: bytes, packages: Collection[str] = ()) -> bytes:
     """
     with warnings.catch_warnings(action="ignore"):  # of escapes such as "\d" in the source
         ast.parse(source)  # its messages are better, and it refuses what is nested too deeply
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _FRAMES)
         try:
-            module = cst.parse_module(source)
-        except cst.ParserSyntaxError as error:
-            raise SyntaxError(error.message, (None, error.raw_line, None, None)) from None
-        file = File(module, source.decode(module.encoding), packages)
-        if not (file.libraries or members.shows_tensors(file) or imports.has_lookup(file)):
-            return source
-        file.compiled = compiled.functions(file)
-        compiled.mark_control_flow(file)
-        compiled.mark_effects(file)
-        widths.mark_integers(file)
-        new = preamble.added(file, _rewritten(file, module))
+            return _ported(source, packages)
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def _ported(source: bytes, packages: Collection[str]) -> bytes:
+    try:
+        module = cst.parse_module(source)
+    except cst.ParserSyntaxError as error:
+        raise SyntaxError(error.message, (None, error.raw_line, None, None)) from None
+    file = File(module, source.decode(module.encoding), packages)
+    if not (file.libraries or members.shows_tensors(file) or imports.has_lookup(file)):
+        return source
+    file.compiled = compiled.functions(file)
+    compiled.mark_control_flow(file)
+    compiled.mark_effects(file)
+    widths.mark_integers(file)
+    new = preamble.added(file, _rewritten(file, module))
     return source if new is module else new.bytes
 
 
@@ -75,7 +87,7 @@ def _rewritten(file: File, old: Any) -> Any:
     if kind in (cst.Name, cst.Attribute) and (path := file.path(old)):
         return references.reference(file, old, path)
     if kind is cst.Call and file.path(old.func) == constants.DEFERRED:  # from an earlier run
-        file.stand_ins.add(old)
+        file.add_stand_in(old)
         return old
     if kind in (cst.Import, cst.ImportFrom):
         found = imports.statement(file, old)
@@ -98,12 +110,10 @@ def _rewritten(file: File, old: Any) -> Any:
 
 def _keeping_comments(file: File, place: cst.CSTNode, before: cst.CSTNode, after: Any) -> Any:
     """`after`. The comments that it lost, as with a dropped argument, go above the statement."""
-    if comments := trees.comments(before):
-        kept = [
-            text
-            for n in (after if isinstance(after, list) else [after])
-            for text in trees.comments(n)
-        ]
+    known = file.answers[trees.comments]
+    if comments := trees.comments(before, known):
+        nodes = after if isinstance(after, list) else [after]
+        kept = [text for node in nodes for text in trees.comments(node, known)]
         for text in (Counter(comments) - Counter(kept)).elements():
             file.comment(place, text)
     return after

@@ -37,7 +37,7 @@ def library_call(file: File, old: cst.Call, new: cst.Call) -> cst.Call | None:
 
 def _replaced(file: File, old: cst.Call, new: cst.Call, found: Target) -> cst.Call:
     file.mark(old, found.note or "")
-    file.stand_ins.add(old)
+    file.add_stand_in(old)
     return new.with_changes(func=file.spell(found.path))
 
 

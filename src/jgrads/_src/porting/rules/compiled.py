@@ -4,12 +4,15 @@ The plain function means what eager TensorFlow does. `jax.jit` would also trace 
 which `tf.function` keeps static, so compiling is left to the caller.
 """
 
+from collections.abc import Iterable
+
 import libcst as cst
 
 from jgrads._src.porting.names.targets import normal
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
-from jgrads._src.porting.source.scopes import Binding
+from jgrads._src.porting.source.scopes import Variable
+from jgrads._src.porting.source.searching import Step, search
 from jgrads._src.porting.source.tensors import may_be_traced
 
 _COMPILERS = (
@@ -72,9 +75,7 @@ def _check(file: File, node: cst.CSTNode, options: list[cst.Arg]) -> None:
 
 def not_in_place(file: File, old: cst.AugAssign, new: cst.AugAssign) -> cst.Assign | None:
     """Rewrites `x += 1` on an argument, which would now change the caller's NumPy array."""
-    if not isinstance(old.target, cst.Name) or not _is_argument(
-        file, old.target, set(), file.compiled
-    ):
+    if not isinstance(old.target, cst.Name) or not _is_compiled_argument(file, old.target):
         return None
     operator = getattr(cst, type(old.operator).__name__.removesuffix("Assign"))()
     value = new.value if isinstance(new.value, cst.BaseNumber) else trees.grouped(new.value)
@@ -85,40 +86,44 @@ def not_in_place(file: File, old: cst.AugAssign, new: cst.AugAssign) -> cst.Assi
 def passed_on(file: File, old: cst.Arg, new: cst.Arg) -> cst.Arg | None:
     """Protects an argument that goes on to a function of the file which has `x += 1` or such."""
     call = file.scopes.parent(old)
-    if old.star or not _is_argument(file, old.value, set(), file.compiled):
+    if old.star or not isinstance(call, cst.Call) or not _is_compiled_argument(file, old.value):
         return None
-    if not isinstance(call, cst.Call):
-        return None
-    scopes = file.scopes
-    called = {f for f in scopes.kinds[cst.FunctionDef] if f.name.value == _last_name(call.func)}
-    helpers = _reached(file, called)
-    changed = (n.target for n in scopes.kinds[cst.AugAssign] if isinstance(n.target, cst.Name))
-    if not any(_is_argument(file, name, set(), helpers - file.compiled) for name in changed):
+    if not _changes_argument(file, _last_name(call.func)):
         return None
     return new.with_changes(value=trees.call(file.spell("jgrads.porting.own_copy"), new.value))
 
 
-def _is_argument(
-    file: File, node: cst.CSTNode | None, seen: set[Binding], of: set[cst.CSTNode]
-) -> bool:
-    """Whether `node` may be an argument of one of the functions `of`, or a part of one."""
-    if isinstance(node, cst.Subscript):
-        return _is_argument(file, node.value, seen, of)
-    if not isinstance(node, cst.Name) or file.scopes.function(node) not in of:
-        return False
-    fresh = [binding for binding in file.scopes.bindings(node) if binding not in seen]
-    seen.update(fresh)
-    return any(
-        isinstance(file.scopes.parent(b.node), cst.Param) or _is_argument(file, b.value, seen, of)
-        for b in fresh
-    )
+def _is_compiled_argument(file: File, node: cst.CSTNode) -> bool:
+    return file.scopes.function(node) in file.compiled and _is_argument(file, node)
+
+
+@search
+def _is_argument(file: File, node: cst.CSTNode | Variable) -> Step:
+    """Whether `node` may be an argument of a function, or a part of one."""
+    match node:
+        case Variable(bindings):
+            is_given = any(isinstance(file.scopes.parent(b.node), cst.Param) for b in bindings)
+            return is_given or [binding.value for binding in bindings]
+        case cst.Name():
+            return [file.scopes.variable(node)]
+    return isinstance(node, cst.Subscript) and [node.value]
+
+
+@search
+def _changes_argument(file: File, name: str) -> Step:
+    """Whether a plain function of this name has `x += 1` on an argument, or calls one that has."""
+    found = _named(file, name)
+    changes = (n for f in found for n in trees.walk(f) if isinstance(n, cst.AugAssign))
+    names = (n.target for n in changes if isinstance(n.target, cst.Name))
+    plain = (n for n in names if file.scopes.function(n) not in file.compiled)
+    return any(_is_argument(file, n) for n in plain) or _called(found)
 
 
 def mark_control_flow(file: File) -> None:
     """Marks branches and loops on tensors, in compiled functions and in those that they call."""
     scopes = file.scopes
     methods = (f for f in scopes.kinds[cst.FunctionDef] if f.name.value in _KERAS_COMPILES)
-    compiled = file.compiled | set(methods)
+    compiled = file.compiled.union(methods)
     reached = _reached(file, compiled)
     for kind, note in (*_CONTROL.items(), (cst.For, _FOR)):
         for node in scopes.kinds[kind] if reached else ():
@@ -138,7 +143,9 @@ def mark_control_flow(file: File) -> None:
 
 def mark_effects(file: File) -> None:
     """Marks Python's own draws and counters in compiled functions, where they ran only once."""
-    for function in _reached(file, file.compiled):
+    for function in sorted(
+        _reached(file, file.compiled), key=lambda f: file.scopes.places[f].order
+    ):
         for node in trees.walk(function):
             if isinstance(node, cst.Call):
                 has_effect = file.imported(node.func).startswith(_VARYING)
@@ -160,11 +167,11 @@ def _last_name(node: cst.CSTNode) -> str | None:
     return (trees.dotted(node) or "").removeprefix("self.")
 
 
-def functions(file: File) -> set[cst.CSTNode]:
+def functions(file: File) -> frozenset[cst.CSTNode]:
     """The functions that `tf.function` traced."""
     given = [wrapped(file, node) for node in file.scopes.kinds[cst.Call]]
     names = {_last_name(node) for node in given if node}
-    return {node for node in given if isinstance(node, cst.Lambda)} | {
+    return frozenset(node for node in given if isinstance(node, cst.Lambda)) | {
         node
         for node in file.scopes.kinds[cst.FunctionDef]
         if node.name.value in names
@@ -172,11 +179,22 @@ def functions(file: File) -> set[cst.CSTNode]:
     }
 
 
-def _reached(file: File, compiled: set[cst.CSTNode]) -> set[cst.CSTNode]:
-    reached, waiting = set(compiled), list(compiled)
-    while waiting:
-        called = {_last_name(n.func) for n in trees.walk(waiting.pop()) if isinstance(n, cst.Call)}
-        found = {f for f in file.scopes.kinds[cst.FunctionDef] if f.name.value in called}
-        waiting += found - reached
-        reached |= found
+def _named(file: File, name: str | None) -> list[cst.CSTNode]:
+    """The functions and methods that are called `name`."""
+    owners = (file.scopes.parent(b.node) for b in file.scopes.bound.get(name or "", []))
+    return [owner for owner in owners if isinstance(owner, cst.FunctionDef)]
+
+
+def _called(nodes: Iterable[cst.CSTNode]) -> set[str | None]:
+    return {_last_name(n.func) for f in nodes for n in trees.walk(f) if isinstance(n, cst.Call)}
+
+
+def _reached(file: File, start: Iterable[cst.CSTNode]) -> set[cst.CSTNode]:
+    """The nodes of `start`, and the functions of the file to which their calls lead."""
+    reached, names = set(start), set[str | None]()
+    fresh = list(reached)
+    while fresh:
+        names |= (called := _called(fresh) - names)
+        fresh = [function for name in called for function in _named(file, name)]
+        reached.update(fresh)
     return reached

@@ -8,7 +8,8 @@ from jgrads._src.porting.names.targets import UNPORTED
 from jgrads._src.porting.runtime.stand_ins import ABOUT_DEVICES
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
-from jgrads._src.porting.source.tensors import sources
+from jgrads._src.porting.source.searching import Step, search
+from jgrads._src.porting.source.tensors import earlier_value
 from jgrads._src.porting.source.trees import Node
 
 DEFERRED = f"{UNPORTED}.deferred"
@@ -25,7 +26,7 @@ def deferred(
     if not any(_is_stand_in(file, node) for node in _inspected(file, old.value)):
         return None
     file.mark(old, "This value is not computed until what it reads is ported, and `deferred` goes")
-    file.stand_ins.add(old.value)
+    file.add_stand_in(old.value)
     body = trees.grouped(new.value) if isinstance(new.value, cst.Tuple) else new.value
     return new.with_changes(
         value=trees.call(file.spell(DEFERRED), cst.Lambda(cst.Parameters(), body))
@@ -64,15 +65,14 @@ def _reads(file: File, function: Node) -> bool:
     return is_plain or file.builtin(function) in _READERS
 
 
-def _is_stand_in(file: File, node: Node) -> bool:
-    found = (each for each in sources(file, node, _operands) if each in file.stand_ins)
-    paths = (file.path(each) or "" for each in found)
-    return not all(map(ABOUT_DEVICES.search, paths))
-
-
-def _operands(node: Node) -> list[Node]:
-    """The parts of `node` that make it a stand-in if one of them is."""
+@search
+def _is_stand_in(file: File, node: Node) -> Step:
+    """Whether `node` gives a stand-in, other than a list of devices."""
+    if node in file.stand_ins:
+        return not ABOUT_DEVICES.search(file.path(node) or "")
     match node:
+        case cst.Name():
+            return [earlier_value(file, node)]
         case cst.Attribute() | cst.Subscript():
             return [node.value]
         case cst.Call():
@@ -81,4 +81,4 @@ def _operands(node: Node) -> list[Node]:
             return [node.left, node.right]
         case cst.Comparison(left, [cst.ComparisonTarget(_, cst.BaseString() | cst.BaseNumber())]):
             return [left]
-    return []
+    return False

@@ -97,8 +97,9 @@ def _is_importable(found: Target) -> bool:
 
 def _check_rivals(file: File, old: cst.CSTNode, name: str, path: str) -> None:
     """Marks a name that is version 1 on one branch of an `if`, and something else on another."""
-    others = {normal(file.origin(binding) or "") for binding in file.scopes.bound[name]}
-    if is_within(normal(path), V1) and len(others) > 1 and file.scopes.is_under(old, cst.If):
+    if not is_within(normal(path), V1) or not file.scopes.is_under(old, cst.If):
+        return
+    if len({normal(file.origin(binding) or "") for binding in file.scopes.bound[name]}) > 1:
         file.mark(old, f"`{name}` has several meanings, and was ported by the last in the file")
 
 

@@ -9,7 +9,7 @@ from jgrads._src.porting.names.targets import UNPORTED, is_within
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
 from jgrads._src.porting.source.tensors import imports_stand_in
-from jgrads._src.porting.source.uses import METHODS, OWN, is_plain, member_of
+from jgrads._src.porting.source.uses import METHODS, OWN, member_of, needs_class
 
 _WRAPPERS = {"shape": "jgrads.TensorShape", "dtype": "jgrads.as_dtype"}
 _IN_OTHER_LIBRARIES = ("max", "min", "size", "dims", "is_integer", "is_complex")
@@ -26,7 +26,11 @@ def shows_tensors(file: File) -> bool:
             member, own = member_of(file, node), OWN[name]
         else:
             continue
-        if member in own and member not in _IN_OTHER_LIBRARIES and not _is_defined(file, member):
+        if (
+            member in own
+            and member not in _IN_OTHER_LIBRARIES
+            and member not in file.scopes.members
+        ):
             return True
     return False
 
@@ -64,9 +68,9 @@ def attribute(file: File, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExp
     if imports_stand_in(file, old):
         return None
     member = member_of(file, old)
-    if member in OWN[kind] and not _is_defined(file, member) and not file.imported(old):
+    if member in OWN[kind] and member not in file.scopes.members and not file.imported(old):
         return trees.call(file.spell(_WRAPPERS[kind]), new)
-    if is_plain(file, old, kind, set()):
+    if not needs_class(file, old, kind):
         return None
     function = file.spell(f"jgrads.porting.{kind}")
     return trees.in_place_of(new, cst.Call(function, [_receiver(new)]))
@@ -114,11 +118,3 @@ def _is_own(file: File, node: cst.CSTNode) -> bool:
     """Whether `node` is the instance of a class of the file, and so no tensor."""
     is_super = isinstance(node, cst.Call) and file.builtin(node.func) == "super"
     return is_super or trees.dotted(node) in ("self", "cls")
-
-
-def _is_defined(file: File, member: str | None) -> bool:
-    """Whether one of the file's own classes has a member of this name."""
-    scopes = file.scopes
-    owners = (scopes.places[b.node].scope.node for b in scopes.bound.get(member or "", []))
-    written = (n for n in scopes.kinds[cst.Attribute] if n.attr.value == member)
-    return any(isinstance(n, cst.ClassDef) for n in owners) or any(map(scopes.is_written, written))

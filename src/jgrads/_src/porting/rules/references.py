@@ -40,7 +40,7 @@ def reference(file: File, node: cst.Name | cst.Attribute, path: str) -> cst.Base
 def _spelled(file: File, node: cst.Name | cst.Attribute, found: Target) -> cst.BaseExpression:
     """`found` by way of the file's own alias, if that leads there."""
     if found.is_unported:
-        file.stand_ins.add(node)
+        file.add_stand_in(node)
     first: cst.BaseExpression = node
     while isinstance(first, cst.Attribute):
         first = first.value

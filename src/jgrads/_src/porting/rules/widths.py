@@ -4,7 +4,8 @@ import libcst as cst
 
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
-from jgrads._src.porting.source.tensors import sources
+from jgrads._src.porting.source.searching import Step, search
+from jgrads._src.porting.source.tensors import earlier_value
 from jgrads._src.porting.source.trees import Node
 
 _FLOATS = ("float64", "double", "complex128")
@@ -58,12 +59,13 @@ def mark_integers(file: File) -> None:
             file.mark(node, _NOTE.format("integers") + ", so no array has this dtype")
 
 
-def _is_wide(file: File, node: Node) -> bool:
-    calls = (each for each in sources(file, node, _operands) if isinstance(each, cst.Call))
-    return any(_dtypes(file, call) & set(_INTEGERS) for call in calls)
-
-
-def _operands(node: Node) -> list[Node]:
-    if isinstance(node, cst.BinaryOperation):
-        return [node.left, node.right]
-    return [node.value] if isinstance(node, cst.Subscript) else []
+@search
+def _is_wide(file: File, node: Node) -> Step:
+    match node:
+        case cst.Name():
+            return [earlier_value(file, node)]
+        case cst.BinaryOperation():
+            return [node.left, node.right]
+        case cst.Subscript():
+            return [node.value]
+    return isinstance(node, cst.Call) and bool(_dtypes(file, node) & set(_INTEGERS))

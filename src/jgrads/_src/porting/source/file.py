@@ -4,6 +4,7 @@ import builtins
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 import libcst as cst
 
@@ -45,16 +46,21 @@ class File:
     def __init__(self, module: cst.Module, text: str, packages: Collection[str]) -> None:
         """`packages` are those that are ported together with this file."""
         self.scopes = Scopes(module)
-        self.comments: dict[Node, list[str]] = defaultdict(list)  # to go above each statement
+        self.comments: dict[Node, dict[str, None]] = defaultdict(dict)  # above each statement
         self.needed: dict[str, str] = {}  # the modules to import, and their names
-        self.compiled: set[Node] = set()  # the functions that were given to `tf.function`
+        self.compiled: frozenset[Node] = frozenset()  # the functions given to `tf.function`
         self.stand_ins: set[Node] = set()
-        self._text, self._said = text, set[str]()
+        self.answers: dict[Any, dict[Any, Any]] = defaultdict(dict)  # by question, then by node
+        self._earlier_marks = {line.rstrip() for line in re.findall(MARK + r"[^\r\n]*", text)}
+        self._said: set[str] = set()
         self._roots = {*LIBRARIES, *(name for name in DEPENDENTS if name not in packages)}
         self._origins: dict[Binding, str | None] = {}
         imports = [b.imported for found in self.scopes.bound.values() for b in found if b.imported]
         imports += [trees.dotted(node.module) or "" for node in self._star_imports()]
         self.libraries = [path for path in map(self.library_path, imports) if path]
+        bindings = (b for found in self.scopes.bound.values() for b in found)
+        for binding in sorted(bindings, key=lambda b: b.order):  # so that each takes one step
+            self.origin(binding)
 
     def _star_imports(self) -> list[cst.ImportFrom]:
         found = self.scopes.kinds[cst.ImportFrom]
@@ -91,7 +97,7 @@ class File:
     def builtin(self, node: Node) -> str | None:
         """The name of the built-in that `node` is."""
         if isinstance(node, cst.Name) and hasattr(builtins, node.value):
-            found = self.scopes.bindings(node)
+            found = self.scopes.variable(node).bindings
             is_same = all((b.imported or "").startswith(("six.", "builtins.")) for b in found)
             return node.value if is_same else None
         return None
@@ -106,7 +112,7 @@ class File:
     def mark(self, node: Node, note: str, once: bool = False) -> None:
         """Puts `note` in a comment above the statement of `node`, or only above the first such."""
         comment = MARK + f"{note}.".encode("ascii", "backslashreplace").decode()
-        if comment in self._text or (once and comment in self._said):  # from an earlier run
+        if comment in self._earlier_marks or (once and comment in self._said):
             return
         self._said.add(comment)
         self.comment(node, comment)
@@ -114,8 +120,12 @@ class File:
     def comment(self, node: Node, comment: str) -> None:
         while not hasattr(node, "leading_lines") or isinstance(node, cst.Decorator):
             node = self.scopes.parent(node)
-        if comment not in self.comments[node]:
-            self.comments[node].append(comment)
+        self.comments[node][comment] = None
+
+    def add_stand_in(self, node: Node) -> None:
+        self.stand_ins.add(node)
+        for known in self.answers.values():
+            known.pop(node, None)
 
     def spell(self, path: str) -> cst.Name | cst.Attribute:
         """An expression for a dotted `path`, which holds anywhere in the file."""

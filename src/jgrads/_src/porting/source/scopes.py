@@ -1,5 +1,8 @@
 """Python's scopes: where each node stands, and which statements give each name its value."""
 
+import bisect
+import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -27,10 +30,19 @@ class Binding:
 
 
 @dataclass(eq=False)
+class Variable:
+    """One name in one scope. `preferred[i]` is the one that counts of the bindings up to `i`."""
+
+    bindings: list[Binding] = field(default_factory=list)
+    preferred: list[Binding] = field(default_factory=list)
+    reads: list[cst.Name] = field(default_factory=list)
+
+
+@dataclass(eq=False)
 class Scope:
     node: Node
     outer: "Scope | None"
-    bindings: dict[str, list[Binding]] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=lambda: defaultdict(Variable))
     shared: set[str] = field(default_factory=set)  # declared `global` or `nonlocal`
 
 
@@ -67,6 +79,8 @@ class Scopes:
         stars = [n for n in self.kinds[cst.ImportFrom] if isinstance(n.names, cst.ImportStar)]
         if stars and "tf" in self.reads and "tf" not in self.bound:  # `from common import *`
             self._bind("tf", stars[0], top, imported="*.tf")
+        for read in itertools.chain(*self.reads.values()):
+            self.variable(read).reads.append(read)
 
     def parent(self, node: Node) -> Any:
         return self.places[node].parent
@@ -96,25 +110,42 @@ class Scopes:
         field = self.places[node].field
         return field not in ("attr", "keyword", "name", "rest") and not self.is_written(node)
 
-    def bindings(self, node: cst.Name) -> list[Binding]:
-        """Every binding of the variable that `node` names, in the order of the source."""
-        return self._owner(node.value, self.places[node].scope).bindings.get(node.value, [])
+    def variable(self, node: cst.Name) -> Variable:
+        """The variable that `node` names. A built-in has no bindings."""
+        return self._owner(node.value, self.places[node].scope).variables[node.value]
 
     def latest(self, node: cst.Name) -> Binding | None:
         """The binding that `node` is taken to see: the last before it, or the last of outer ones.
 
         One in an `except` clause counts last, as does `tf = None` or `del tf` beside an import.
         """
-        found, place = self.bindings(node), self.places[node]
-        if len(found) > 1:
-            if (owner := self._owner(node.value, place.scope)).node is (
-                self.function(node) or owner.node
-            ):
-                found = [b for b in found if b.order < place.order] or found
-            if any(b.imported for b in found):
-                found = [b for b in found if not self._unbinds(b)]
-            found = [b for b in found if not self.is_under(b.node, cst.ExceptHandler)] or found
-        return found[-1] if found else None
+        place = self.places[node]
+        owner = self._owner(node.value, place.scope)
+        variable, before = owner.variables[node.value], 0
+        if not variable.bindings:
+            return None
+        variable.preferred = variable.preferred or self._preferred(variable.bindings)
+        if owner.node is (self.function(node) or owner.node):
+            before = bisect.bisect_left(variable.bindings, place.order, key=lambda b: b.order)
+        return variable.preferred[before - 1]
+
+    def _preferred(self, bindings: list[Binding]) -> list[Binding]:
+        is_imported = any(b.imported for b in bindings)
+        doubts = {
+            b: (is_imported and self._unbinds(b), self.is_under(b.node, cst.ExceptHandler))
+            for b in bindings
+        }
+        return list(itertools.accumulate(bindings, lambda a, b: a if doubts[a] < doubts[b] else b))
+
+    @functools.cached_property
+    def members(self) -> set[str]:
+        """The names that the classes define, and the attributes that are assigned to."""
+        written = {n.attr.value for n in self.kinds[cst.Attribute] if self.is_written(n)}
+        return written | {
+            name
+            for name, found in self.bound.items()
+            if any(isinstance(self.places[b.node].scope.node, cst.ClassDef) for b in found)
+        }
 
     def _unbinds(self, binding: Binding) -> bool:
         return dotted(binding.value) == "None" or self.is_under(binding.node, cst.Del)
@@ -126,7 +157,7 @@ class Scopes:
         scope = start
         while scope.outer is not None:
             is_visible = scope is start or not isinstance(scope.node, cst.ClassDef)
-            if is_visible and name in scope.bindings:
+            if is_visible and name in scope.variables:
                 break
             scope = scope.outer
         return scope
@@ -135,7 +166,7 @@ class Scopes:
         if name in scope.shared and scope.outer is not None:
             scope = self._owner(name, scope.outer)
         binding = Binding(node, len(self.places), **what)
-        scope.bindings.setdefault(name, []).append(binding)
+        scope.variables[name].bindings.append(binding)
         self.bound[name].append(binding)
 
     def _visit(self, node: Any, parent: Node | None, field: str, scope: Scope) -> None:

@@ -1,15 +1,12 @@
 """What the source tells of whether an expression is a tensor."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any
-
 import jax
 import libcst as cst
 
 from jgrads._src.porting.names.installed import signature
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
-from jgrads._src.porting.source.scopes import Binding
+from jgrads._src.porting.source.searching import Step, search
 from jgrads._src.porting.source.trees import Node
 
 _BLOCKS = (cst.BaseSuite, cst.Module)
@@ -25,10 +22,11 @@ def returns_tensor(file: File, node: Node | None) -> bool:
     return found is not None and found.return_annotation is jax.Array
 
 
-def is_tensor(file: File, node: Node | None) -> bool:
+@search
+def is_tensor(file: File, node: Node) -> Step:
     """Whether `node` is sure to be a tensor."""
     if isinstance(node, cst.BinaryOperation):
-        return is_tensor(file, node.left) or is_tensor(file, node.right)
+        return [node.left, node.right]
     if not isinstance(node, cst.Name) or (binding := file.scopes.latest(node)) is None:
         return returns_tensor(file, node)
     scopes = file.scopes
@@ -36,46 +34,37 @@ def is_tensor(file: File, node: Node | None) -> bool:
         return False
     # The assignment must run whenever `node` does, and no later one may come back round a loop.
     block = next(n for n, _ in scopes.ancestors(binding.node) if isinstance(n, _BLOCKS))
-    is_last = binding is scopes.bindings(node)[-1] or not scopes.is_under(node, _LOOPS)
+    is_last = binding is scopes.variable(node).bindings[-1] or not scopes.is_under(node, _LOOPS)
     is_before = any(outer is block for outer, _ in scopes.ancestors(node))
-    return is_before and is_last and is_tensor(file, binding.value)
+    return is_before and is_last and [binding.value]
 
 
-def may_be_traced(file: File, node: Node | None, compiled: Collection[Node]) -> bool:
+@search
+def may_be_traced(file: File, node: Node, compiled: frozenset[Node]) -> Step:
     """Whether `node` seems to depend on the data in a tensor, and not just on its shape.
 
     The parameters of the `compiled` functions count as tensors, unless they look like settings.
     """
-    seen: set[Binding] = set()
-
-    def depends(node: Node | None) -> bool:
-        match node:
-            case cst.Name():
-                if (binding := file.scopes.latest(node)) is None or binding in seen:
-                    return False
-                seen.add(binding)
-                owner = file.scopes.parent(binding.node)
-                if isinstance(owner, cst.Param):
-                    return file.scopes.function(binding.node) in compiled and _is_data(owner)
-                return depends(binding.value)
-            case cst.Call() if returns_tensor(file, node):
-                return not _is_of_shapes(file, node)
-            case cst.Call() if file.builtin(node.func) in ("abs", "bool", "float", "int", "range"):
-                return any(depends(argument.value) for argument in node.args)
-            case cst.Comparison():
-                sides = [node.left, *(each.comparator for each in node.comparisons)]
-                is_plain = isinstance(node.comparisons[0].operator, _IDENTITIES)
-                is_plain |= any(isinstance(side, cst.BaseString) for side in sides)
-                return not is_plain and any(map(depends, sides))
-            case cst.BinaryOperation() | cst.BooleanOperation():
-                return depends(node.left) or depends(node.right)
-            case cst.UnaryOperation():
-                return depends(node.expression)
-            case cst.Subscript():
-                return depends(node.value)
-        return False
-
-    return depends(node)
+    match node:
+        case cst.Name() if binding := file.scopes.latest(node):
+            if isinstance(owner := file.scopes.parent(binding.node), cst.Param):
+                return file.scopes.function(binding.node) in compiled and _is_data(owner)
+            return [binding.value]
+        case cst.Call() if returns_tensor(file, node):
+            return not _is_of_shapes(file, node)
+        case cst.Call() if file.builtin(node.func) in ("abs", "bool", "float", "int", "range"):
+            return [argument.value for argument in node.args]
+        case cst.Comparison():
+            sides = [node.left, *(each.comparator for each in node.comparisons)]
+            is_plain = isinstance(node.comparisons[0].operator, _IDENTITIES)
+            return not is_plain and not any(isinstance(s, cst.BaseString) for s in sides) and sides
+        case cst.BinaryOperation() | cst.BooleanOperation():
+            return [node.left, node.right]
+        case cst.UnaryOperation():
+            return [node.expression]
+        case cst.Subscript():
+            return [node.value]
+    return False
 
 
 def _is_of_shapes(file: File, node: Node) -> bool:
@@ -99,7 +88,7 @@ def _is_data(parameter: cst.Param) -> bool:
     return any(isinstance(n, cst.Name) and n.value not in _SETTINGS for n in names)
 
 
-def _earlier_value(file: File, node: cst.Name) -> Node | None:
+def earlier_value(file: File, node: cst.Name) -> Node | None:
     """What an assignment or a `with` before `node` gave that variable, or the `x` of `x += 1`."""
     scopes = file.scopes
     is_used = scopes.is_read(node) or isinstance(scopes.parent(node), cst.AugAssign)
@@ -111,22 +100,15 @@ def _earlier_value(file: File, node: cst.Name) -> Node | None:
     return binding.node if isinstance(owner, cst.AugAssign) else binding.value
 
 
-def sources(file: File, node: Node, parts: Callable[[Any], Iterable[Node]]) -> Iterator[Node]:
-    """`node`, its `parts`, theirs and so on, each once. A variable leads to its earlier value."""
-    seen, waiting = {node}, [node]
-    while waiting:
-        yield (node := waiting.pop())
-        found = [_earlier_value(file, node)] if isinstance(node, cst.Name) else parts(node)
-        waiting += (fresh := [each for each in found if each is not None and each not in seen])
-        seen.update(fresh)
-
-
 def imports_stand_in(file: File, node: Node) -> bool:
     """Whether the import of the module computes `node`, with a stand-in in place of a tensor."""
-    if not file.stand_ins or file.scopes.function(node):
-        return False
-    return any(each in file.stand_ins for each in sources(file, node, _evaluated))
+    return bool(file.stand_ins) and not file.scopes.function(node) and _holds_stand_in(file, node)
 
 
-def _evaluated(node: Node) -> list[Node]:
-    return [] if isinstance(node, cst.Lambda) else [child for _, child in trees.children(node)]
+@search
+def _holds_stand_in(file: File, node: Node) -> Step:
+    if node in file.stand_ins:
+        return True
+    if isinstance(node, cst.Name):
+        return [earlier_value(file, node)]
+    return not isinstance(node, cst.Lambda) and [child for _, child in trees.children(node)]

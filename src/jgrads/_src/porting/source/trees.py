@@ -41,9 +41,10 @@ def children(node: Node) -> Iterator[tuple[str, Node]]:
 
 def walk(node: Node) -> Iterator[Node]:
     """`node` and all the code under it."""
-    yield node
-    for _, child in children(node):
-        yield from walk(child)
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed([child for _, child in children(node)])
 
 
 def with_children(node: Node, rewrite: Callable[[Any], Any]) -> Any:
@@ -73,15 +74,14 @@ def _parenthesized(node: Any) -> Any:
     )
 
 
-def comments(node: Node) -> list[str]:
-    """The comments inside `node`."""
-    if "#" not in cst.Module([]).code_for_node(node):
-        return []
-    return (
-        [node.value]
-        if isinstance(node, cst.Comment)
-        else [c for n in node.children for c in comments(n)]
-    )
+def comments(node: Node, known: dict[Node, list[str]]) -> list[str]:
+    """The comments inside `node`. `known` keeps those of the nodes that have been seen."""
+    if node not in known:
+        values = (getattr(node, field.name) for field in dataclasses.fields(node))
+        parts = [x for v in values for x in (v if type(v) in (list, tuple) else (v,))]
+        inner = [c for x in parts if _is_node(type(x)) for c in comments(x, known)]  # type: ignore[arg-type]
+        known[node] = [node.value] if type(node) is cst.Comment else inner
+    return known[node]
 
 
 def dotted(node: Node | None) -> str | None:

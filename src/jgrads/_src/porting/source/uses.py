@@ -8,6 +8,8 @@ import numpy as np
 from jgrads._src.api.tensors.dtypes import DType
 from jgrads._src.arguments.tensor_shape import TensorShape
 from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.scopes import Variable
+from jgrads._src.porting.source.searching import Step, search
 
 # The members that a tuple and NumPy's dtype lack, and the methods that an array does.
 OWN = {
@@ -31,25 +33,32 @@ def _is_slice(node: cst.Subscript) -> bool:
     return isinstance(node.slice[0].slice, cst.Slice)
 
 
-def is_plain(file: File, node: cst.CSTNode, kind: str, seen: set[cst.CSTNode]) -> bool:
-    """Whether all that is done with `node` means the same for a tuple, or for NumPy's dtype."""
-    place = file.scopes.places[node]
-    match parent := place.parent:
+@search
+def needs_class(file: File, node: cst.CSTNode | Variable, kind: str) -> Step:
+    """Whether any use of `node` may mean something else for a tuple, or for NumPy's dtype."""
+    scopes = file.scopes
+    if isinstance(node, Variable):
+        owners = (scopes.parent(binding.node) for binding in node.bindings)
+        return any(isinstance(owner, cst.AugAssign) for owner in owners) or node.reads
+    match parent := scopes.parent(node):
         case cst.Attribute():
-            return parent.attr.value not in OWN[kind]
+            return parent.attr.value in OWN[kind]
         case cst.Subscript():
-            return not _is_slice(parent) or is_plain(file, parent, kind, seen)
+            return _is_slice(parent) and [parent]
         case cst.Arg():
-            return bool(parent.star) or _takes_plain(file, file.scopes.parent(parent), kind)
+            return not parent.star and not _takes_plain(file, scopes.parent(parent), kind)
         case cst.Assign():
-            return all(_are_uses_plain(file, t.target, kind, seen) for t in parent.targets)
+            targets = (each.target for each in parent.targets)
+            whole = [t for t in targets if not isinstance(t, cst.Tuple | cst.List)]
+            local = [t for t in whole if isinstance(t, cst.Name) and scopes.function(t)]
+            return len(local) < len(whole) or map(scopes.variable, local)
         case cst.Comparison() | cst.ComparisonTarget():
-            return kind == "dtype" or _compares_plain(file, parent)
+            return kind != "dtype" and not _compares_plain(file, parent)
         case cst.Call():  # a function of this name, such as `np.shape`
-            return True
+            return False
         case cst.For() | cst.CompFor() | cst.StarredElement() | cst.FormattedStringExpression():
-            return True
-    return file.scopes.is_under(node, cst.Raise) and not isinstance(parent, cst.BinaryOperation)
+            return False
+    return isinstance(parent, cst.BinaryOperation) or not scopes.is_under(node, cst.Raise)
 
 
 def _takes_plain(file: File, call: Any, kind: str) -> bool:
@@ -63,22 +72,6 @@ def _takes_plain(file: File, call: Any, kind: str) -> bool:
         return True
     name = call.func.attr.value if isinstance(call.func, cst.Attribute) else None
     return name in ("format", "astype", "reshape", "add_weight", *METHODS, *OWN[kind])
-
-
-def _are_uses_plain(file: File, target: Any, kind: str, seen: set[cst.CSTNode]) -> bool:
-    if isinstance(target, cst.Tuple | cst.List):
-        return True
-    if not isinstance(target, cst.Name) or file.scopes.function(target) is None:
-        return False
-    bindings = file.scopes.bindings(target)
-    if any(isinstance(file.scopes.parent(b.node), cst.AugAssign) for b in bindings):
-        return False
-    uses = [
-        n for n in file.scopes.reads.get(target.value, []) if file.scopes.bindings(n) is bindings
-    ]
-    fresh = [use for use in uses if use not in seen]
-    seen.update(fresh)
-    return all(is_plain(file, use, kind, seen) for use in fresh)
 
 
 def _compares_plain(file: File, node: Any) -> bool:
