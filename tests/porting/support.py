@@ -34,8 +34,11 @@ def _weights(y):
     return np.cos(np.arange(np.prod(y.shape, dtype=int), dtype=np.float32)).reshape(y.shape)
 
 
-def assert_same(text, *arrays):
-    """The program's `f` gives TensorFlow's value and gradients after the port, under `jit`."""
+def assert_same(text, *arrays, notes=None):
+    """The program's `f` gives TensorFlow's value and gradients after the port, under `jit`.
+
+    It has no marks, other than those that say `notes`.
+    """
     inputs = [tf.constant(x) for x in arrays]
     with tf.GradientTape() as tape:
         tape.watch(inputs)
@@ -43,7 +46,7 @@ def assert_same(text, *arrays):
         total = tf.reduce_sum(tf.cast(expected, tf.float32) * _weights(expected))
     gradients = tape.gradient(total, inputs, unconnected_gradients="zero")
 
-    assert not marks(text)
+    assert all(notes and notes in found for found in marks(text).values())
     f = run(port(text))["f"]
 
     def weighted(inputs):

@@ -30,6 +30,10 @@ V1 = [
     "tf.nn.max_pool(value=x[None, ..., None], ksize=[1, 2, 2, 1], strides=1, padding='SAME')",
     "tf.nn.erosion2d(x[None, ..., None], y[:2, :2, None], [1] * 4, [1] * 4, 'VALID')",
     "tf.image.resize_bilinear(x[None, ..., None], [5, 4])",
+    "tf.image.resize_images(x[..., None], [5, 4], tf.image.ResizeMethod.BICUBIC, True)",
+    "tf.image.resize(x[None, ..., None], [5, 7], preserve_aspect_ratio=True)",
+    "tf.image.resize(x[..., None], [2, 5], 1) + tf.image.resize(y[..., None], [2, 5], 'nearest')",
+    "tf.image.resize(tf.cast(x[..., None] > 0, tf.int32), [3, 3], 3)",
     "tf.cond(x[0, 1] < 0, lambda: [x], lambda: [y])",
     "tf.while_loop(lambda z: z[0, 2] < 9, lambda z: z * 2, [x], maximum_iterations=4)",
     "tf.losses.mean_squared_error(x, y, y[1:2], 'scope')",
@@ -60,6 +64,10 @@ V2 = [
     "tf.stack(tf.unstack(x) + [y[0]])",
     "tf.function(lambda z: z * y)(x) + tf.function(jit_compile=False)(tf.sin)(x)",
     "x * (tf.__version__ > '2') * tf.compat.dimension_value(x.shape[0])",
+    "x[[slice(None)] * 1 + [slice(1, None)]] + y[list((0, 1))] + np.eye(2)[[0, 1]].sum()",
+    "tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.MEAN, [x, y])[1]",
+    "(s := tf.distribute.get_strategy()).reduce('sum', s.run(tf.sin, (x,)), 0)"
+    " / s.num_replicas_in_sync + tf.distribute.has_strategy()",
     "tf.compat.v2.where(x[:, 0] > 0, x, y)",
 ]
 
@@ -99,7 +107,8 @@ def test_version_1(expression):
 @pytest.mark.sample(0.5)
 @pytest.mark.parametrize("expression", V2)
 def test_members_and_operators(expression):
-    assert_same(f"import tensorflow as tf\ndef f(x, y): return {expression}", X, Y)
+    head = "import numpy as np\nimport tensorflow as tf\n"
+    assert_same(f"{head}def f(x, y): return {expression}", X, Y, notes="one replica")
 
 
 def backend_program(name):

@@ -34,11 +34,51 @@ def test_a_constant_that_needs_a_stand_in_becomes_one(body):
 
 @pytest.mark.parametrize(
     "body",
-    ["for batch in tf.data.Dataset.range(3): pass", "if tf.io.gfile.exists('a'): pass"],
+    [
+        "C = 0\nfor batch in tf.data.Dataset.range(3): C += 1",
+        "if tf.io.gfile.exists('a'):\n  C = 1\nelse:\n  C = 2",
+        "if os.sep == '': C = 1\nelif not tf.io.gfile.exists('a'): from math import pi as C",
+        "if tf.io.gfile.exists('a') and os.sep:\n  def C(): pass",
+        "C = []\nwith tf.io.gfile.GFile('a') as f:\n  for word in f:\n    C.append(word)",
+        "C = {}\nfor i in range(3):\n  if tf.io.gfile.exists(str(i)):\n    break\n  C[i] = 1",
+        "C, v = 0, 0\nv = tf.Variable(2)\nwhile C < v: C += 1",
+        "B, C = tf.compat.v1.train.batch([1, 2], 2)",
+        "B = []\nB.extend(list(tf.data.Dataset.range(3)))\nA = B\nC = len(A)",
+        "B = [1.0]\nif tf.io.gfile.exists('a'): B = [2.0]\nC = tf.constant(B) * 2",
+        "def load(): return [w for w in tf.io.gfile.GFile('a')]\ndef g(): return load()\nC = g()",
+        "def is_there(): return tf.io.gfile.exists('a')\nC = 1\nif is_there(): C = 2",
+        "C = {}\ndef note(k): C[k] = 1\nfor path in tf.io.gfile.glob('*'): note(path)",
+        "C = []\ndef fill(c): c.append(1)\nif tf.io.gfile.exists('a'): fill(C)",
+        "class A:\n  n = 1\n  if tf.io.gfile.exists('a'): n = 2\nC = A.n",
+    ],
 )
-def test_an_import_does_not_guess_its_way(body):
+def test_what_a_skipped_statement_would_change_becomes_a_stand_in(body):
+    text = f"{HEAD}KEPT = [3]\n{body}\nLAST = len(KEPT)"
+    assert any("skips this" in notes for notes in marks(text).values())
+    with pytest.warns(RuntimeWarning, match="was not ported"):
+        module = run(port(text))
+    assert module["LAST"] == 1
+    for use in (bool, np.asarray, lambda x: x * 2):
+        with pytest.raises(NotImplementedError, match="PORT comment"):
+            use(module["C"])
     with pytest.raises(NotImplementedError, match="PORT comment"):
-        run(port(HEAD + body))
+        run(port(text), "__main__")
+
+
+def test_a_branch_that_meets_no_stand_in_is_taken():
+    body = "if os.sep: C = 1\nelif tf.io.gfile.exists('a'): C = 2\nD = C + 1"
+    assert run(port(HEAD + body))["D"] == 2
+
+
+def test_a_class_does_not_skip_a_change_to_its_module():
+    with pytest.raises(NotImplementedError, match="PORT comment"):
+        run(port(HEAD + "C = []\nclass A:\n  if tf.io.gfile.exists('a'): C.append(1)"))
+
+
+def test_a_module_of_tensorflow_lists_no_variables():
+    module = run(port(HEAD + "class A(tf.Module): pass"))["A"]()
+    with pytest.raises(NotImplementedError, match="variables` was not ported"):
+        len(module.trainable_variables)
 
 
 def test_what_only_holds_a_stand_in_or_lists_devices_is_computed():
@@ -47,10 +87,16 @@ def test_what_only_holds_a_stand_in_or_lists_devices_is_computed():
     assert run(port(HEAD + body))["C"] == (0, 2, 1)
 
 
-@pytest.mark.occasional
 def test_a_long_script_that_uses_each_value_twice():
     body = "tf.Variable\nx = 1.0\n" + "x = x + tf.sin(x)\n" * 250 + "n = int(x)"
     assert list(marks(HEAD + body)) == ["unported.Variable"]
+
+
+def test_a_long_chain_of_values_and_a_long_sum():
+    steps = "".join(f"  x{i + 1} = x{i} * x{i}\n" for i in range(400))
+    last = "if x400: return x400 * [1.0]" + " + 1" * 600
+    text = f"{HEAD}@tf.function\ndef f(x):\n  x0 = tf.sin(x)\n{steps}  {last}"
+    assert list(marks(text)) == [last.replace("x400 * [1.0]", "tf.multiply(x400, [1.0])")]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +108,10 @@ def test_a_long_script_that_uses_each_value_twice():
         "def f():\n  with tf.device('/cpu:0'): return 1\nC = f()",
         "class Size: value = 3\nclass Box: shape = [Size()]\nC = Box().shape[0].value",
         "from tensorflow.python import tf2\nC = tf2.enabled() and tf.__git_version__ > 'v2'",
+        "class HTTPModel2D(tf.Module):\n  @tf.Module.with_name_scope\n  def f(self):\n"
+        "    with self.name_scope: return self.name\nC = HTTPModel2D().f(), HTTPModel2D('b').f()",
+        "from tensorflow.python.util import deprecation\n"
+        "@deprecation.deprecated(None, 'Use g.')\ndef f(): return 1\nC = f()",
         "if not tf: tf = None\n@tf.function\ndef f(): return 1\nC = int(f())",
     ],
 )

@@ -179,7 +179,9 @@ def test_a_file_keeps_its_encoding_and_line_ends(encoding, head, newline):
         ("tf.nn.dropout(x, 0.5)", "key="),
         ("tf.data.Dataset.range(3)", "Grain"),
         ("tf.compat.v1.nn.dropout(x, 0.9)", "keep_prob"),
-        ("tf.compat.v1.image.resize(x, [2, 2])", "half_pixel_centers"),
+        ("tf.compat.v1.image.resize_image_with_pad(x, 2, 2)", "resize_v1"),
+        ("class Model(tf.Module): pass", "lists no variables"),
+        ("tf.distribute.get_strategy()", "one replica"),
         ("tf.compat.v1.gather(*x)", "other arguments"),
         ("map(tf.compat.v1.to_float, x)", "other arguments"),
         ("tf.compat.v1.nn.embedding_lookup(x, x)", "mod"),
@@ -243,7 +245,7 @@ NEEDS_PEOPLE = """
     import tensorflow as tf
     from tensorflow import estimator
     from tensorflow.python.eager import *
-    from tensorflow.python.util.tf_export import tf_export
+    from tensorflow.python.framework.function import Defun
 
     Value = Union[tf.Tensor, tf.RaggedTensor, None]
     SCALE = tf.Variable(2.0) * 3
@@ -254,11 +256,11 @@ NEEDS_PEOPLE = """
     for gpu in tf.config.list_physical_devices("GPU"):
         raise AssertionError
 
-    class Model(tf.Module, metaclass=abc.ABCMeta):
-        @tf.Module.with_name_scope
+    class Model(tf.train.Checkpoint, metaclass=abc.ABCMeta):
+        @tf.RegisterGradient("Model")
         def __call__(self, x: Optional[tf.Variable], mode=estimator.ModeKeys.TRAIN): pass
 
-    @tf_export("exported")
+    @Defun(tf.float32)
     def exported(): pass
 
     def noisy(x): return x + tf.random.normal([2])

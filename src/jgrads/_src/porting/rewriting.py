@@ -12,7 +12,7 @@ import libcst as cst
 from jgrads._src.porting.rules import (
     calls,
     compiled,
-    constants,
+    deferring,
     imports,
     layers,
     members,
@@ -26,11 +26,13 @@ from jgrads._src.porting.source.file import File
 
 _FRAMES = 12_000  # Python takes a sum of some 3,000 terms, and each is three calls deeper here
 
+_STATEMENTS = (cst.If, cst.For, cst.While, cst.SimpleStatementLine)
+
 # For each kind of node, the first rule that returns something decides.
 _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
-    cst.AnnAssign: (constants.deferred,),
+    cst.AnnAssign: (deferring.deferred,),
     cst.Arg: (compiled.passed_on,),
-    cst.Assign: (preamble.backend, constants.deferred),
+    cst.Assign: (preamble.backend, deferring.deferred),
     cst.Attribute: (members.attribute, members.size_value),
     cst.AugAssign: (compiled.not_in_place,),
     cst.BinaryOperation: (operators.arithmetic,),
@@ -45,6 +47,7 @@ _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
     cst.Comparison: (operators.identity,),
     cst.FunctionDef: (layers.mark_method,),
     cst.Name: (members.parameter,),
+    cst.Subscript: (operators.list_index,),
 }
 
 
@@ -86,7 +89,7 @@ def _rewritten(file: File, old: Any) -> Any:
         return old
     if kind in (cst.Name, cst.Attribute) and (path := file.path(old)):
         return references.reference(file, old, path)
-    if kind is cst.Call and file.path(old.func) == constants.DEFERRED:  # from an earlier run
+    if kind is cst.Call and file.path(old.func) == deferring.DEFERRED:  # from an earlier run
         file.add_stand_in(old)
         return old
     if kind in (cst.Import, cst.ImportFrom):
@@ -102,10 +105,12 @@ def _rewritten(file: File, old: Any) -> Any:
         if (found := rule(file, old, new)) is not None:
             new = new if found is new else _keeping_comments(file, old, new, found)
             break
+    if kind in _STATEMENTS:
+        new = deferring.guarded(file, old, new) or new
     if old in file.comments:
         comments = [cst.EmptyLine(comment=cst.Comment(text)) for text in file.comments[old]]
         new = new.with_changes(leading_lines=[*new.leading_lines, *comments])
-    return imports.lines(file, old, new) if kind is cst.SimpleStatementLine else new
+    return imports.lines(file, old, new) if type(new) is cst.SimpleStatementLine else new
 
 
 def _keeping_comments(file: File, place: cst.CSTNode, before: cst.CSTNode, after: Any) -> Any:

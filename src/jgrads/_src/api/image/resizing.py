@@ -32,7 +32,7 @@ class ResizeMethod:
 
 
 _METHODS = [value for name, value in vars(ResizeMethod).items() if name.isupper()]
-_UNFILTERED = {
+UNFILTERED = {
     "bilinear": kernels.bilinear,
     "nearest": kernels.nearest,
     "bicubic": kernels.bicubic,
@@ -46,8 +46,8 @@ def _method(method: str, antialias: bool) -> ops.Method:
         checks.choice("method", method, _METHODS),
         checks.flag("antialias", antialias),
     )
-    if method in _UNFILTERED and not (antialias and method in _FILTERS):
-        return _UNFILTERED[method]
+    if method in UNFILTERED and not (antialias and method in _FILTERS):
+        return UNFILTERED[method]
     return partial(kernels.filtered, name=_FILTERS.get(method, method), antialias=antialias)
 
 
@@ -56,6 +56,15 @@ def _fitted(argument: str, sides: np.ndarray, x: Array) -> list[int]:
         need = f"leave a row and a column of an image of shape {x.shape}"
         raise errors.value_error(argument, need, sides.astype(int).tolist())
     return sides.astype(int).tolist()
+
+
+def sized(images: Tensor, size: Ints, preserve_aspect_ratio: bool) -> tuple[Array, list[int]]:
+    """An image or a batch, and the height and width that `resize` gives it."""
+    x, new = arguments.read("images", images, 3, 4), list(arguments.size("size", size))
+    if checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
+        old = np.array(x.shape[-3:-1], np.float32)
+        new = _fitted("size", np.rint(old * (np.array(new, np.float32) / old).min()), x)
+    return x, new
 
 
 @public
@@ -77,10 +86,7 @@ def resize(
     >>> image.resize([[[0], [0], [8], [0]]], [1, 2]).ravel().tolist()
     [0.0, 4.0]
     """
-    x, new = arguments.read("images", images, 3, 4), list(arguments.size("size", size))
-    if checks.flag("preserve_aspect_ratio", preserve_aspect_ratio):
-        old = np.array(x.shape[-3:-1], np.float32)
-        new = _fitted("size", np.rint(old * (np.array(new, np.float32) / old).min()), x)
+    x, new = sized(images, size, preserve_aspect_ratio)
     batch = x if x.ndim == 4 else x[None]
     y = ops.resize(_method(method, antialias), batch, new, half_pixel_centers=True)
     return y if x.ndim == 4 else y[0]

@@ -32,9 +32,24 @@ compat.v1.logging.debug compat.v1.logging.info compat.v1.logging.warning compat.
     > logging.*
 compat.v1.logging.warn > logging.warning
 python.tf2.enabled __internal__.tf2.enabled > jgrads.porting.is_version_2
+python.util.deprecation.deprecated python.util.deprecation.deprecated_args
+    python.util.deprecation.deprecated_arg_values python.util.deprecation.deprecated_endpoints
+    python.util.tf_export.tf_export python.util.tf_export.keras_export
+    python.util.all_util.remove_undocumented > jgrads.porting.unchanged
+distribute.ReduceOp distribute.get_strategy distribute.get_replica_context distribute.has_strategy
+    Module function device > jgrads.porting.*
+distribute.in_cross_replica_context > jgrads.porting.has_strategy
 python.util.tf_inspect > inspect
 python.util.tf_inspect.getargspec > inspect.getfullargspec
 """)
+_ONE_REPLICA = "There is now one replica. To use more devices, shard the arrays under `jax.jit`"
+_NOTES = {
+    "function": "`tf.function` now gives the plain function, and ignores options. See `jax.jit`",
+    "device": "`tf.device` now does nothing. To place arrays, use `jax.device_put`",
+    "Module": "`tf.Module` is now a plain class, which lists no variables. See `flax.nnx.Module`",
+    "distribute.get_strategy": _ONE_REPLICA,
+    "distribute.get_replica_context": _ONE_REPLICA,
+}
 
 
 class Target(NamedTuple):
@@ -87,15 +102,11 @@ def target(path: str) -> Target:
         return Target(path) if is_ours else target(f"tensorflow.{rest}")
     if version := _VERSIONS.get(rest.removeprefix("compat.v1.")):
         return Target(constant=version)
-    if rest.removeprefix("compat.v1.") == "function":  # where the rules could not just remove it
-        note = "`tf.function` now gives the plain function, and ignores its options. See `jax.jit`"
-        return Target("jgrads.porting.function", note=note)
-    if rest.removeprefix("compat.v1.") == "device":
-        note = "`tf.device` now does nothing. To place arrays, use `jax.device_put`"
-        return Target("jgrads.porting.device", note=note)
-    start, more = split(rest, _ELSEWHERE)
-    if start:
-        return Target(_ELSEWHERE[start].new + more, _ELSEWHERE[start].parameters)
+    for spelling in (rest, rest.removeprefix("compat.v1.")):
+        start, more = split(spelling, _ELSEWHERE)
+        if start:
+            new, parameters = _ELSEWHERE[start]
+            return Target(new + more, parameters, _NOTES.get(start))
     start, more = split(rest, keras.FROM_TENSORFLOW)
     if start and not is_within(rest, "compat.v1.keras.initializers"):  # those have other defaults
         return target(keras.FROM_TENSORFLOW[start].new + more)

@@ -164,6 +164,9 @@ while_loop > porting.while_loop_v1: cond body loop_vars shape_invariants paralle
     back_prop swap_memory name maximum_iterations return_same_structure
 nn.softmax_cross_entropy_with_logits > porting.softmax_cross_entropy_v1:
     labels logits dim=axis name axis
+image.resize image.resize_images > porting.resize_v1
+image.ResizeMethod > porting.ResizeMethodV1
+executing_eagerly_outside_functions > porting.is_version_2
 losses.Reduction > porting.ReductionV1
 losses.compute_weighted_loss > porting.*_v1: losses weights -scope -loss_collection reduction
 losses.mean_squared_error > porting.*_v1: labels predictions weights -scope -loss_collection
@@ -176,9 +179,8 @@ ROWS = table(_MOVED + _TENSORS + _ASSERTIONS + _NETWORKS + _OTHER_MEANINGS)
 
 # jgrads has these names with TensorFlow 2's meaning, which no change of arguments turns into v1's.
 _OTHERWISE = {
-    "image.resize image.resize_images image.ResizeMethod image.resize_image_with_pad": (
-        "Version 1 samples at other points than `image.resize`. Use `raw_ops.ResizeBilinear` or "
-        "its like, with `half_pixel_centers=False`"
+    "image.resize_image_with_pad": (
+        "Version 1 samples at other points than version 2. Use `porting.resize_v1` and `pad`"
     ),
     "nn.dropout": "Use `nn.dropout` with a `key=`, and with `rate = 1 - keep_prob`",
     "batch_to_space space_to_batch nn.space_to_batch nn.ctc_loss nn.fractional_avg_pool "
@@ -193,8 +195,8 @@ OTHERWISE = {name: advice for names, advice in _OTHERWISE.items() for name in na
 _INTERNALS = {
     "": "framework.constant_op framework.dtypes framework.ops framework.tensor "
     "framework.tensor_shape framework.tensor_spec ops.array_ops ops.array_ops_stack ops.check_ops "
-    "ops.clip_ops ops.control_flow_ops ops.linalg_ops ops.math_ops ops.sort_ops "
-    "ops.special_math_ops",
+    "ops.clip_ops ops.control_flow_assert ops.control_flow_ops ops.linalg_ops "
+    "ops.math_ops ops.sort_ops ops.special_math_ops",
     "nn.": "ops.nn ops.nn_impl ops.nn_ops",
     "nest.": "util.nest",
 }

@@ -4,13 +4,12 @@ The plain function means what eager TensorFlow does. `jax.jit` would also trace 
 which `tf.function` keeps static, so compiling is left to the caller.
 """
 
-from collections.abc import Iterable
-
 import libcst as cst
 
 from jgrads._src.porting.names.targets import normal
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.functions import called, last_name, named, reached
 from jgrads._src.porting.source.scopes import Variable
 from jgrads._src.porting.source.searching import Step, search
 from jgrads._src.porting.source.tensors import may_be_traced
@@ -88,7 +87,7 @@ def passed_on(file: File, old: cst.Arg, new: cst.Arg) -> cst.Arg | None:
     call = file.scopes.parent(old)
     if old.star or not isinstance(call, cst.Call) or not _is_compiled_argument(file, old.value):
         return None
-    if not _changes_argument(file, _last_name(call.func)):
+    if not _changes_argument(file, last_name(call.func)):
         return None
     return new.with_changes(value=trees.call(file.spell("jgrads.porting.own_copy"), new.value))
 
@@ -112,11 +111,11 @@ def _is_argument(file: File, node: cst.CSTNode | Variable) -> Step:
 @search
 def _changes_argument(file: File, name: str) -> Step:
     """Whether a plain function of this name has `x += 1` on an argument, or calls one that has."""
-    found = _named(file, name)
+    found = named(file, name)
     changes = (n for f in found for n in trees.walk(f) if isinstance(n, cst.AugAssign))
     names = (n.target for n in changes if isinstance(n.target, cst.Name))
     plain = (n for n in names if file.scopes.function(n) not in file.compiled)
-    return any(_is_argument(file, n) for n in plain) or _called(found)
+    return any(_is_argument(file, n) for n in plain) or called(found)
 
 
 def mark_control_flow(file: File) -> None:
@@ -124,10 +123,10 @@ def mark_control_flow(file: File) -> None:
     scopes = file.scopes
     methods = (f for f in scopes.kinds[cst.FunctionDef] if f.name.value in _KERAS_COMPILES)
     compiled = file.compiled.union(methods)
-    reached = _reached(file, compiled)
+    inside = set(reached(file, compiled))
     for kind, note in (*_CONTROL.items(), (cst.For, _FOR)):
-        for node in scopes.kinds[kind] if reached else ():
-            if not any(outer in reached for outer, _ in scopes.ancestors(node)):
+        for node in scopes.kinds[kind] if inside else ():
+            if not any(outer in inside for outer, _ in scopes.ancestors(node)):
                 continue
             if kind is not cst.For:
                 is_traced = may_be_traced(file, node.test, compiled)
@@ -143,9 +142,7 @@ def mark_control_flow(file: File) -> None:
 
 def mark_effects(file: File) -> None:
     """Marks Python's own draws and counters in compiled functions, where they ran only once."""
-    for function in sorted(
-        _reached(file, file.compiled), key=lambda f: file.scopes.places[f].order
-    ):
+    for function in reached(file, file.compiled):
         for node in trees.walk(function):
             if isinstance(node, cst.Call):
                 has_effect = file.imported(node.func).startswith(_VARYING)
@@ -162,39 +159,13 @@ def _is_range(file: File, node: cst.CSTNode) -> bool:
     return file.builtin(node.func) == "range" or file.target(node.func).path == "jgrads.range"
 
 
-def _last_name(node: cst.CSTNode) -> str | None:
-    """The `f` of `f` or `self.f`."""
-    return (trees.dotted(node) or "").removeprefix("self.")
-
-
 def functions(file: File) -> frozenset[cst.CSTNode]:
     """The functions that `tf.function` traced."""
     given = [wrapped(file, node) for node in file.scopes.kinds[cst.Call]]
-    names = {_last_name(node) for node in given if node}
+    names = {last_name(node) for node in given if node}
     return frozenset(node for node in given if isinstance(node, cst.Lambda)) | {
         node
         for node in file.scopes.kinds[cst.FunctionDef]
         if node.name.value in names
         or any(_options(file, each.decorator) is not None for each in node.decorators)
     }
-
-
-def _named(file: File, name: str | None) -> list[cst.CSTNode]:
-    """The functions and methods that are called `name`."""
-    owners = (file.scopes.parent(b.node) for b in file.scopes.bound.get(name or "", []))
-    return [owner for owner in owners if isinstance(owner, cst.FunctionDef)]
-
-
-def _called(nodes: Iterable[cst.CSTNode]) -> set[str | None]:
-    return {_last_name(n.func) for f in nodes for n in trees.walk(f) if isinstance(n, cst.Call)}
-
-
-def _reached(file: File, start: Iterable[cst.CSTNode]) -> set[cst.CSTNode]:
-    """The nodes of `start`, and the functions of the file to which their calls lead."""
-    reached, names = set(start), set[str | None]()
-    fresh = list(reached)
-    while fresh:
-        names |= (called := _called(fresh) - names)
-        fresh = [function for name in called for function in _named(file, name)]
-        reached.update(fresh)
-    return reached

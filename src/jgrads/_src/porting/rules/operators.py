@@ -6,6 +6,8 @@ from jgrads._src.api.tensors.dtypes import DType
 from jgrads._src.porting.names.installed import in_jgrads
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
+from jgrads._src.porting.source.scopes import Variable
+from jgrads._src.porting.source.searching import Step, search
 from jgrads._src.porting.source.tensors import is_tensor
 
 _FUNCTIONS = {
@@ -32,6 +34,35 @@ def arithmetic(
             operands = [cst.Arg(new.left, comma=comma), cst.Arg(new.right)]
             return trees.in_place_of(new, cst.Call(file.spell(f"jgrads.{name}"), operands))
     return None
+
+
+def list_index(file: File, old: cst.Subscript, new: cst.Subscript) -> cst.Call | None:
+    """Rewrites `x[slices]` with a list, which TensorFlow reads as a tuple and JAX refuses."""
+    match old.slice, new.slice:
+        case [cst.SubscriptElement(cst.Index(index), comma)], [cst.SubscriptElement(cst.Index(to))]:
+            if isinstance(comma, cst.Comma) or file.scopes.is_written(old):
+                return None
+            is_type = file.scopes.is_under(old, cst.Annotation) or file.imported(old.value)
+            if not is_type and _may_be_list(file, index):
+                call = trees.call(file.spell("jgrads.porting.item"), new.value, to)
+                return trees.in_place_of(new, call)
+    return None
+
+
+@search
+def _may_be_list(file: File, node: cst.CSTNode | Variable) -> Step:
+    match node:
+        case Variable(bindings):
+            return [binding.value for binding in bindings]
+        case cst.Name():
+            return [file.scopes.variable(node)]
+        case cst.BinaryOperation(left, cst.Add() | cst.Multiply(), right):
+            return [left, right]
+        case cst.List(elements):  # names pick the columns of a table
+            return not any(isinstance(each.value, cst.BaseString) for each in elements)
+        case cst.Call():
+            return file.builtin(node.func) == "list"
+    return isinstance(node, cst.ListComp)
 
 
 def identity(file: File, old: cst.Comparison, new: cst.Comparison) -> cst.Comparison | None:

@@ -54,6 +54,11 @@ def numpy(x: Any) -> Any:
     return copy if copy.ndim else copy[()]
 
 
+def item(x: Any, index: Any) -> Any:
+    """`x[index]`. If `x` is a tensor, a list has an entry for each axis, as a tuple has."""
+    return x[tuple(index) if is_tensor(x) and isinstance(index, list) else index]
+
+
 def absolute(x: Any) -> Any:
     """`abs(x)`, with TensorFlow's slope of 0 at 0 if `x` is a tensor. JAX's slope is 1."""
     is_float = is_tensor(x) and as_dtype(x.dtype).is_floating

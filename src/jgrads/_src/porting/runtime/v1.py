@@ -7,6 +7,7 @@ import jax
 
 from jgrads._src.api.control.branches import cond
 from jgrads._src.api.control.while_loop import while_loop
+from jgrads._src.api.image.resizing import UNFILTERED, sized
 from jgrads._src.api.math.aliases import floordiv
 from jgrads._src.api.math.arithmetic import divide
 from jgrads._src.api.nn.losses import softmax_cross_entropy_with_logits
@@ -14,9 +15,12 @@ from jgrads._src.api.tensors.guards import stop_gradient
 from jgrads._src.api.tensors.selection import where
 from jgrads._src.api.tensors.shapes import shape_of
 from jgrads._src.api.tensors.shaping import reshape
+from jgrads._src.arguments import checks
+from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import INTEGER, NUMBER, Tensor, operands
 from jgrads._src.arguments.public import public
 from jgrads._src.arguments.tensor_shape import TensorShape
+from jgrads._src.ops.resize import resize
 
 
 def _unwrapped(result: Any) -> Any:
@@ -24,7 +28,7 @@ def _unwrapped(result: Any) -> Any:
 
 
 def is_version_2() -> bool:
-    """`tf2.enabled()`, by which a library chooses between TensorFlow's versions."""
+    """`tf2.enabled()`, and `executing_eagerly_outside_functions()`, which is true in version 2."""
     return True
 
 
@@ -62,6 +66,32 @@ def div_v1(x: Tensor, y: Tensor, name: str | None = None) -> jax.Array:
     """x / y, rounded down if they are integers."""
     x, y = operands(NUMBER, x=x, y=y)
     return floordiv(x, y) if INTEGER.allows(x.dtype) else divide(x, y)
+
+
+class ResizeMethodV1:
+    """The values of `method` in `resize_v1`."""
+
+    BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
+
+
+@public
+def resize_v1(
+    images: Tensor,
+    size: Ints,
+    method: int | str = ResizeMethodV1.BILINEAR,
+    align_corners: bool = False,
+    preserve_aspect_ratio: bool = False,
+    name: str | None = None,
+) -> jax.Array:
+    """`image.resize` with pixels at whole coordinates. An image of that size stays as it is."""
+    x, new = sized(images, size, preserve_aspect_ratio)
+    names = list(UNFILTERED)
+    chosen = names[method] if method in range(4) else method  # type: ignore[index]
+    kernel = UNFILTERED[checks.choice("method", chosen, names)]
+    if list(x.shape[-3:-1]) == new:
+        return x
+    y = resize(kernel, x if x.ndim == 4 else x[None], new, align_corners)
+    return y if x.ndim == 4 else y[0]
 
 
 def softmax_cross_entropy_v1(

@@ -18,7 +18,7 @@ from jgrads._src.porting.names.targets import (
     target,
 )
 from jgrads._src.porting.source import trees
-from jgrads._src.porting.source.scopes import Binding, Scopes
+from jgrads._src.porting.source.scopes import Binding, Scopes, Variable
 from jgrads._src.porting.source.trees import Node
 
 MARK = "# PORT: "
@@ -50,6 +50,7 @@ class File:
         self.needed: dict[str, str] = {}  # the modules to import, and their names
         self.compiled: frozenset[Node] = frozenset()  # the functions given to `tf.function`
         self.stand_ins: set[Node] = set()
+        self.doubtful: set[Variable] = set()  # stand-ins, if the import skips a statement
         self.answers: dict[Any, dict[Any, Any]] = defaultdict(dict)  # by question, then by node
         self._earlier_marks = {line.rstrip() for line in re.findall(MARK + r"[^\r\n]*", text)}
         self._said: set[str] = set()

@@ -10,7 +10,7 @@ from typing import Any
 
 import libcst as cst
 
-from jgrads._src.porting.source.trees import Node, children, dotted
+from jgrads._src.porting.source.trees import Node, children, dotted, walk
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _FUNCTIONS = (cst.FunctionDef, cst.Lambda)
@@ -91,6 +91,10 @@ class Scopes:
             yield place.parent, place.field
             node = place.parent
 
+    def code(self, root: Node) -> list[Node]:
+        """`root` and the nodes under it, but for the parts of an import, which have no place."""
+        return [node for node in walk(root) if node in self.places]
+
     def function(self, node: Node) -> Any:
         """The function or lambda whose call runs `node`, or None if the import does."""
         scope: Scope | None = self.places[node].scope
@@ -112,7 +116,11 @@ class Scopes:
 
     def variable(self, node: cst.Name) -> Variable:
         """The variable that `node` names. A built-in has no bindings."""
-        return self._owner(node.value, self.places[node].scope).variables[node.value]
+        return self.named(node.value, node)
+
+    def named(self, name: str, place: Node) -> Variable:
+        """The variable that `name` would mean at `place`."""
+        return self._owner(name, self.places[place].scope).variables[name]
 
     def latest(self, node: cst.Name) -> Binding | None:
         """The binding that `node` is taken to see: the last before it, or the last of outer ones.
