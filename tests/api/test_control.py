@@ -175,3 +175,13 @@ def test_code_can_tell_whether_it_is_traced():
     for transform in (lambda f: f, lambda f: f, tensorflow.function):
         transform(lambda x: facts(tensorflow, x))(tensorflow.ones(()))
     assert ours == seen
+
+
+def test_a_map_that_needs_its_rows_values_is_unrolled_only_if_they_are_static():
+    def heads(lengths):
+        return tf.map_fn(lambda n: tf.reduce_sum(tf.range(4.0)[:n]) if n else -1.0, lengths)
+
+    assert heads(tf.constant([3, 0, 4])).tolist() == [3, -1, 6]
+    assert jax.jit(lambda: heads(np.array([3, 0, 4])))().tolist() == [3, -1, 6]
+    with pytest.raises(jax.errors.TracerBoolConversionError):
+        jax.jit(heads)(np.array([3, 0, 4]))

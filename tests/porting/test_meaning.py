@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from jgrads._src.porting.names.keras import BACKEND
+from jgrads._src.porting.names.targets import NUMPY
 from tests.porting.support import assert_same, port, run
 
 X = np.float32([[0.0, -1.5, 2.0], [0.5, 0.25, -3.0], [-1.0, 4.0, 1.0]])
@@ -41,6 +42,10 @@ V1 = [
     "tf.losses.compute_weighted_loss(x, y, reduction=tf.losses.Reduction.MEAN)",
     "tf.stack([tf.losses.compute_weighted_loss(x, w, None, None, r) for w in (y, 0.0) for r in "
     "('weighted_sum', 'weighted_sum_over_batch_size', 'weighted_sum_by_nonzero_weights')])",
+    "tf.losses.absolute_difference(x, x * y, y) + tf.losses.log_loss(y[::-1], y, 2.0, 1e-3)",
+    "tf.losses.hinge_loss(y, x, reduction='none') + tf.losses.sigmoid_cross_entropy(y, x, y, 0.2)",
+    "tf.losses.softmax_cross_entropy(y, x, y[1], 0.2, 'scope', tf.losses.Reduction.NONE)",
+    "[tf.losses.add_loss(x), x][1]",
     "tf.div_no_nan(x, y) + tf.log(y + 1) + tf.matrix_transpose(x)",
     "tf.zeros_like(tensor=x, optimize=False) + tf.dimension_value(x.shape[0])",
     "[tf.assert_less(x, 9.0, [x], 3, 'large'), x][1]",
@@ -68,6 +73,8 @@ V2 = [
     "tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.MEAN, [x, y])[1]",
     "(s := tf.distribute.get_strategy()).reduce('sum', s.run(tf.sin, (x,)), 0)"
     " / s.num_replicas_in_sync + tf.distribute.has_strategy()",
+    "tf.map_fn(lambda i: tf.reduce_sum(x[i : 2 * i + 1], 0), tf.range(tf.shape(x)[0]), x.dtype)",
+    "tf.map_fn(lambda a: tf.reduce_sum(a[0][: a[1]]), (x, tf.constant([2, 1, 3])), tf.float32)",
     "tf.compat.v2.where(x[:, 0] > 0, x, y)",
 ]
 
@@ -81,6 +88,16 @@ KERAS_BACKEND = {
     "all any": "x > 0, axis=0",
     "cast": "x, 'int32'",
     "pow": "x, a=2",
+    "batch_dot": "x[:, None] * y[..., None], x[..., None] * y[:, None, :2]",
+    "batch_flatten": "x[..., None] * y",
+    "switch": "x[0] > 0, x, lambda: y",
+    "conv1d": "x[..., None], y[:2, None], 2, 'same'",
+    "conv2d": "x[None, ..., None], kernel=y[:2, :2, None, None], padding='same'",
+    "conv3d": "x[None, None, ..., None], y[None, :2, :2, None, None]",
+    "arange": "-2, stop=5, step=2",
+    "reverse": "x, axes=1",
+    "elu": "x, 0.5",
+    "in_top_k": "x, [0, 1, 1], 1",
     "clip": "x, min_value=0.0, max_value=1.0",
     "constant": "[1, 2]",
     "reshape": "x, shape=(-1,)",
@@ -126,6 +143,48 @@ def is_ours(name):
 def test_keras_backend(name):
     """Those that become Keras's own functions need its JAX backend, and are in `test_keras.py`."""
     assert_same(backend_program(name), X, Y)
+
+
+@pytest.mark.sample(0.5)
+@pytest.mark.filterwarnings("ignore:Keras runs on")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "K.batch_dot(x, y)",
+        "K.batch_dot(x[..., None] * y, y, axes=1)",
+        "K.batch_dot(x, y[:, None, :] * x[..., None], axes=[1, -1])",
+        "K.switch(x[0, 1] < 0, lambda: x * y, y)",
+        "K.switch(x > 0, x[..., None] * y, y[..., None] * y)",
+    ],
+)
+def test_other_ranks_in_the_keras_backend(call):
+    assert_same(f"from tensorflow.keras import backend as K\ndef f(x, y): return {call}", X, Y)
+
+
+@pytest.mark.sample(0.3)
+def test_the_functions_that_go_to_jax_s_numpy():
+    arguments = {
+        "allclose isclose dot matmul outer kron": "(x, y)",
+        "atleast_1d atleast_2d ravel transpose flip tril triu diff sum mean cumsum squeeze": "(x)",
+        "exp exp2 sin cos deg2rad rad2deg": "(x)",
+        "log log2 log10 sinc": "(y + 0.1)",
+        "concatenate stack hstack vstack": "([x, y])",
+        "expand_dims roll tile": "(x, 2)",
+        "swapaxes moveaxis": "(x, 0, -1)",
+        "reshape": "(x, [-1])",
+        "pi": " * x",
+    }
+    calls = {name: rest for names, rest in arguments.items() for name in names.split()}
+    assert {*calls, "newaxis"} == set(NUMPY)
+    results = ", ".join(f"tnp.{name}{rest}" for name, rest in calls.items())
+    program = f"""
+        import tensorflow as tf
+        tnp = tf.experimental.numpy
+        def f(x, y):
+            results = [{results}, x[tnp.newaxis]]
+            return tf.concat([tf.reshape(tf.cast(z, tf.float32), [-1]) for z in results], 0)
+    """
+    assert_same(program, X, Y, notes="jax.numpy")
 
 
 def test_every_function_of_the_keras_backend_has_a_case():

@@ -49,6 +49,9 @@ def test_a_constant_that_needs_a_stand_in_becomes_one(body):
         "def is_there(): return tf.io.gfile.exists('a')\nC = 1\nif is_there(): C = 2",
         "C = {}\ndef note(k): C[k] = 1\nfor path in tf.io.gfile.glob('*'): note(path)",
         "C = []\ndef fill(c): c.append(1)\nif tf.io.gfile.exists('a'): fill(C)",
+        "import re, tensorflow_hub as hub\ndef major(): return re.match('2', hub.__version__)\n"
+        "C = major()",
+        "import tensorflow_hub as hub\nC = hub.__version__",
         "class A:\n  n = 1\n  if tf.io.gfile.exists('a'): n = 2\nC = A.n",
     ],
 )
@@ -112,6 +115,11 @@ def test_a_long_chain_of_values_and_a_long_sum():
         "    with self.name_scope: return self.name\nC = HTTPModel2D().f(), HTTPModel2D('b').f()",
         "from tensorflow.python.util import deprecation\n"
         "@deprecation.deprecated(None, 'Use g.')\ndef f(): return 1\nC = f()",
+        "C = isinstance(lambda: 1, type(tf.function(lambda: None)))",
+        "C = bool(tf.summary.should_record_summaries())",
+        "from tensorflow.python.eager import monitoring\n"
+        "g = monitoring.Counter('/ported/uses', 'Uses.', 'kind')\n"
+        "C = bool(g), g.get_cell('a').increase_by(1)",
         "if not tf: tf = None\n@tf.function\ndef f(): return 1\nC = int(f())",
     ],
 )
@@ -146,6 +154,12 @@ def test_tensorflow_that_came_by_a_star():
     text = "from common import *\n@tf.function\ndef f(x): return x.numpy()"
     assert list(marks(text)) == ["from common import *"]
     assert port(text).endswith("\ndef f(x): return porting.numpy(x)")
+
+
+def test_keras_that_came_from_another_module():
+    text = "from {} import keras\nlayers = keras.layers\nKINDS = [layers.ThresholdedReLU]\n"
+    assert port(text.format(".compat")).endswith("[unported.keras.layers.ThresholdedReLU]\n")
+    assert port(own := text.format("ranking.python")) == own
 
 
 def test_a_program_s_own_choice_of_backend():

@@ -181,6 +181,8 @@ def test_a_file_keeps_its_encoding_and_line_ends(encoding, head, newline):
         ("tf.compat.v1.nn.dropout(x, 0.9)", "keep_prob"),
         ("tf.compat.v1.image.resize_image_with_pad(x, 2, 2)", "resize_v1"),
         ("class Model(tf.Module): pass", "lists no variables"),
+        ("tf.summary.histogram('x', x)", "no longer written"),
+        ("tf.experimental.numpy.maximum(x, 0)", "ties and kinks"),
         ("tf.distribute.get_strategy()", "one replica"),
         ("tf.compat.v1.gather(*x)", "other arguments"),
         ("map(tf.compat.v1.to_float, x)", "other arguments"),

@@ -38,6 +38,7 @@ _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
     cst.BinaryOperation: (operators.arithmetic,),
     cst.Call: (
         members.inspection,
+        compiled.class_of,
         calls.library_call,
         members.method,
         operators.built_in,

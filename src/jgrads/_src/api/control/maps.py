@@ -1,15 +1,19 @@
 """Maps, scans and folds over the first axis."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jgrads._src.api.control.callbacks import adapter, callback, tensors
 from jgrads._src.arguments import checks, errors
-from jgrads._src.arguments.dtypes import ANY, operands
+from jgrads._src.arguments.constants import constant, is_staging
+from jgrads._src.arguments.dtypes import ANY, INEXACT, operands
+from jgrads._src.staging.limits import MOST_UNROLLED_STEPS
 
 
 def _rows(elems: Any, *, may_broadcast: bool = False) -> tuple[Any, int]:
@@ -23,6 +27,17 @@ def _rows(elems: Any, *, may_broadcast: bool = False) -> tuple[Any, int]:
     if len(lengths) != 1:
         raise errors.value_error("elems", "have one length", [x.shape for x in leaves])
     return elems, lengths[0]
+
+
+def _kept_static(given: Any, rows: jax.Array) -> Any:
+    """`rows`, as a constant if they were `given` as one, since `jit` would trace `rows[i]`."""
+    is_kept = is_staging() and not checks.is_traced(given) and not INEXACT.allows(rows.dtype)
+    return constant(np.asarray(given, rows.dtype)) if is_kept else rows
+
+
+def _unrolled(call: Callable[[Any], Any], rows: Any, length: int) -> Any:
+    results = [tensors(call(jax.tree.map(itemgetter(i), rows))) for i in range(length)]
+    return jax.tree.map(lambda *each: jnp.stack(each), *results)
 
 
 def _accumulate(
@@ -111,11 +126,20 @@ def map_fn(
 ) -> Any:
     """`fn` of each row of `elems` in turn, stacked. `fn` is traced, as in `lax.map`.
 
-    The result's structure and dtypes are those that `fn` returns, so of the options only
-    `back_prop` has an effect.
+    If `fn` needs a row's value, as `x[:i]` does, and that is static, the map is unrolled. The
+    result's structure and dtypes are those that `fn` returns, so of the options only `back_prop`
+    has an effect.
     """
-    call = callback("fn", fn)
-    results = lax.map(lambda x: tensors(call(x)), _rows(elems)[0])
+    call, (rows, length) = callback("fn", fn), _rows(elems)
+    is_static = not all(map(checks.is_traced, jax.tree.leaves(elems)))
+    can_unroll = is_static and 0 < length <= MOST_UNROLLED_STEPS
+    try:
+        with errors.in_users_trace(can_unroll):
+            results = lax.map(lambda x: tensors(call(x)), rows)
+    except errors.NotStatic:
+        if not can_unroll:
+            raise
+        results = _unrolled(call, jax.tree.map(_kept_static, elems, rows), length)
     return results if back_prop else lax.stop_gradient(results)
 
 

@@ -15,7 +15,7 @@ MISSING: Any = object()
 def in_jgrads(path: str) -> Any:
     """The object at a dotted `path` that starts with "jgrads", or `MISSING`."""
     root, _, rest = path.partition(".")
-    if root != "jgrads" or "__main__" in rest:
+    if root != "jgrads" or "__main__" in rest or rest.startswith("porting.unported."):
         return MISSING
     try:
         return pkgutil.resolve_name(path)

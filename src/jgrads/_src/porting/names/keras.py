@@ -50,6 +50,12 @@ eval get_value > keras.ops.convert_to_numpy
 constant > jgrads.constant: value dtype shape name +dtype=keras.backend.floatx()
 cast_to_floatx > jgrads.cast: x +dtype=keras.backend.floatx()
 dot > keras.ops.dot: x=x1 y=x2
+batch_dot batch_flatten switch > jgrads.porting.*
+conv1d conv2d conv3d > keras.ops.conv: x=inputs kernel strides padding data_format dilation_rate
+arange > jgrads.range: start stop=limit step=delta dtype +dtype="int32"
+reverse > keras.ops.flip: x axes=axis
+elu > keras.ops.elu
+in_top_k > jgrads.math.in_top_k: predictions targets k
 flatten > keras.ops.ravel
 reshape > jgrads.reshape: x=tensor shape
 expand_dims > jgrads.expand_dims: x=input axis +axis=-1
@@ -78,6 +84,8 @@ ROWS = (
     BACKEND
     | table(_ABBREVIATIONS)
     | table("layers.experimental.preprocessing > keras.layers")
+    | table("backend_config > keras.backend")
+    | table("utils.generic_utils.register_keras_serializable > keras.utils.*")
     | table("optimizers.experimental > keras.optimizers")
 )
 

@@ -21,6 +21,8 @@ DEPENDENTS = (
     *(f"tensorflow_{name}" for name in ("probability", "ranking", "recommenders", "transform")),
 )
 
+_DETOURS = ("compat", "python", "experimental.numpy")  # no module of ours, but their members port
+
 _VERSION = "2.22.0"  # whose meaning jgrads has, for code that tests the version
 _VERSIONS = dict.fromkeys(("__version__", "version.VERSION", "VERSION"), _VERSION)
 _VERSIONS |= dict.fromkeys(("__git_version__", "version.GIT_VERSION"), f"v{_VERSION}")
@@ -39,14 +41,28 @@ python.util.deprecation.deprecated python.util.deprecation.deprecated_args
 distribute.ReduceOp distribute.get_strategy distribute.get_replica_context distribute.has_strategy
     Module function device > jgrads.porting.*
 distribute.in_cross_replica_context > jgrads.porting.has_strategy
+summary.scalar summary.histogram summary.image summary.audio summary.text
+    summary.should_record_summaries > jgrads.porting.no_summary
+python.eager.monitoring.BoolGauge python.eager.monitoring.IntGauge python.eager.monitoring.Counter
+    python.eager.monitoring.StringGauge > jgrads.porting.Gauge
 python.util.tf_inspect > inspect
 python.util.tf_inspect.getargspec > inspect.getfullargspec
 """)
+
+# These have no ties or kinks, so JAX's gradients are TensorFlow's.
+NUMPY = table("""
+allclose isclose atleast_1d atleast_2d concatenate stack hstack vstack expand_dims squeeze ravel
+    reshape transpose swapaxes moveaxis flip roll tile tril triu diff sum mean cumsum dot matmul
+    outer kron exp exp2 log log2 log10 sin cos sinc deg2rad rad2deg pi newaxis > jax.numpy.*
+""")
+_ELSEWHERE |= {f"experimental.numpy.{name}": row for name, row in NUMPY.items()}
+
 _ONE_REPLICA = "There is now one replica. To use more devices, shard the arrays under `jax.jit`"
 _NOTES = {
     "function": "`tf.function` now gives the plain function, and ignores options. See `jax.jit`",
     "device": "`tf.device` now does nothing. To place arrays, use `jax.device_put`",
     "Module": "`tf.Module` is now a plain class, which lists no variables. See `flax.nnx.Module`",
+    "summary": "Summaries are no longer written. Return the value, and log it outside `jit`",
     "distribute.get_strategy": _ONE_REPLICA,
     "distribute.get_replica_context": _ONE_REPLICA,
 }
@@ -85,7 +101,7 @@ def is_namespace(path: str) -> bool:
     if is_within(found, "keras"):
         return in_keras(found) == "module"
     inner = normal(path).removeprefix("tensorflow.")
-    is_detour = inner in ("compat", "python") or inner.removeprefix("python.") in v1.INTERNALS
+    is_detour = inner in _DETOURS or inner.removeprefix("python.") in v1.INTERNALS
     return is_detour or inspect.ismodule(in_jgrads(found))
 
 
@@ -106,7 +122,7 @@ def target(path: str) -> Target:
         start, more = split(spelling, _ELSEWHERE)
         if start:
             new, parameters = _ELSEWHERE[start]
-            return Target(new + more, parameters, _NOTES.get(start))
+            return Target(new + more, parameters, _NOTES.get(split(start, _NOTES)[0]))
     start, more = split(rest, keras.FROM_TENSORFLOW)
     if start and not is_within(rest, "compat.v1.keras.initializers"):  # those have other defaults
         return target(keras.FROM_TENSORFLOW[start].new + more)

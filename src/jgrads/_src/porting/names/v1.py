@@ -172,6 +172,15 @@ losses.compute_weighted_loss > porting.*_v1: losses weights -scope -loss_collect
 losses.mean_squared_error > porting.*_v1: labels predictions weights -scope -loss_collection
     reduction
 losses.huber_loss > porting.*_v1: labels predictions weights delta -scope -loss_collection reduction
+losses.absolute_difference > porting.*_v1: labels predictions weights -scope -loss_collection
+    reduction
+losses.log_loss > porting.*_v1: labels predictions weights epsilon -scope -loss_collection reduction
+losses.hinge_loss > porting.*_v1: labels logits weights -scope -loss_collection reduction
+losses.sigmoid_cross_entropy > porting.sigmoid_loss_v1: multi_class_labels logits weights
+    label_smoothing -scope -loss_collection reduction
+losses.softmax_cross_entropy > porting.softmax_loss_v1: onehot_labels logits weights label_smoothing
+    -scope -loss_collection reduction
+losses.add_loss > no_op: -loss -loss_collection
 name_scope: name default_name -values
 """
 

@@ -6,7 +6,7 @@ which `tf.function` keeps static, so compiling is left to the caller.
 
 import libcst as cst
 
-from jgrads._src.porting.names.targets import normal
+from jgrads._src.porting.names.targets import UNPORTED, normal
 from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
 from jgrads._src.porting.source.functions import called, last_name, named, reached
@@ -59,6 +59,17 @@ def wrapped(file: File, node: cst.Call) -> cst.BaseExpression | None:
         return None
     _check(file, node, [*options, *node.args[1:]])
     return node.args[0].value
+
+
+def class_of(file: File, old: cst.Call, _new: cst.Call) -> cst.BaseExpression | None:
+    """Rewrites `type(tf.function(f))`, which would now be the class of every function."""
+    inner = old.args[0].value if len(old.args) == 1 else None
+    if not isinstance(inner, cst.Call) or not is_compiler(file.path(inner.func)):
+        return None
+    if file.builtin(old.func) != "type":
+        return None
+    file.mark(old, "No function is an instance of this class, since `tf.function` is gone")
+    return trees.in_place_of(old, file.spell(f"{UNPORTED}.types.experimental.PolymorphicFunction"))
 
 
 def is_dropped(file: File, node: cst.Decorator) -> bool:

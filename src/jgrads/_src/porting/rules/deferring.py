@@ -101,6 +101,8 @@ def _may_stop(file: File, statement: Node) -> bool:
 
 
 def _stops(file: File, node: Node) -> bool:
+    if isinstance(node, cst.Attribute):
+        return node.attr.value == "__version__" and _is_stand_in(file, node)
     if isinstance(node, cst.Name):
         return file.scopes.is_read(node) and file.scopes.variable(node) in file.doubtful
     return any(_is_stand_in(file, each) for each in _inspected(file, node))
@@ -125,7 +127,11 @@ def _evaluated(file: File, root: Node) -> Iterator[Node]:
             yield node
             is_assignment = isinstance(node, cst.Assign | cst.AnnAssign)
             parts = (child for _, child in trees.children(node))
-            waiting += [each for each in parts if not (is_assignment and each in file.stand_ins)]
+            waiting += [each for each in parts if not (is_assignment and _is_put_off(file, each))]
+
+
+def _is_put_off(file: File, value: Node) -> bool:
+    return value in file.stand_ins and not isinstance(value, cst.Attribute)
 
 
 def _reads_stand_in(file: File, value: Node) -> bool:

@@ -16,11 +16,12 @@ from jgrads._src.porting.names.targets import (
 )
 from jgrads._src.porting.rules import references
 from jgrads._src.porting.source import trees
-from jgrads._src.porting.source.file import File, is_passed_on
+from jgrads._src.porting.source.file import File, passed_on
 from jgrads._src.porting.source.scopes import imported_names
 
 Statement = cst.BaseSmallStatement
-_PASSED_ON = "`{}` is taken for TensorFlow 2, and its module for ported"
+_PASSED_ON = "`{}` is taken for {}, and its module for ported"
+_TITLES = {"tensorflow": "TensorFlow 2", "keras": "Keras"}
 _BY_NAME = ("importlib.import_module", "importlib.util.find_spec")
 
 
@@ -41,9 +42,9 @@ def statement(file: File, old: cst.Import | cst.ImportFrom) -> list[Statement] |
         return _star(file, old)
     kept, added = [], []
     for alias, name, path in imported_names(old):
-        if is_passed_on(path):
-            file.mark(old, _PASSED_ON.format(name))
-        if not file.library_path(path) or is_passed_on(path):
+        if library := passed_on(path):
+            file.mark(old, _PASSED_ON.format(name, _TITLES[library]))
+        if not file.library_path(path) or passed_on(path):
             kept.append(alias)
             continue
         _check_rivals(file, old, name, path)
@@ -106,7 +107,7 @@ def _check_rivals(file: File, old: cst.CSTNode, name: str, path: str) -> None:
 def _star(file: File, old: cst.ImportFrom) -> list[Statement] | None:
     path = trees.dotted(old.module) or ""
     if any(binding.node is old for binding in file.scopes.bound.get("tf", [])):
-        file.mark(old, _PASSED_ON.format("tf"))
+        file.mark(old, _PASSED_ON.format("tf", _TITLES["tensorflow"]))
     if old.relative or not file.library_path(path) or target(path).path == path:
         return None
     found = target(path)

@@ -1,4 +1,4 @@
-"""What libraries declare their classes and functions with, and has no bearing on a result."""
+"""Names, decorators and summaries, which have no bearing on a result."""
 
 import re
 from collections.abc import Callable
@@ -47,3 +47,24 @@ def unchanged(*_args: Any, **_keywords: Any) -> Callable[[Any], Any]:
 
     decorator.export_constant = unchanged  # type: ignore[attr-defined]
     return decorator
+
+
+class Gauge:
+    """A counter of TensorFlow's usage statistics. It takes values, and keeps none."""
+
+    def __init__(self, *_args: Any) -> None:
+        pass
+
+    def get_cell(self, *_labels: str) -> "Gauge":
+        """The gauge itself, whatever the labels."""
+        return self
+
+    def set(self, value: Any) -> None:
+        """Does nothing."""
+
+    increase_by = set
+
+
+def no_summary(*_args: Any, **_keywords: Any) -> bool:
+    """`tf.summary.scalar` and its like, which give False if there is no writer, as here."""
+    return False

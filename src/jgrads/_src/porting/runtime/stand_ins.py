@@ -69,6 +69,8 @@ class StandIn:
     def __getattr__(self, name: str) -> "StandIn":
         if _PROBES.fullmatch(name):
             raise AttributeError(_refusal(f"{self!r}.{name}"))
+        if name == "__version__":  # a parser of versions would raise an error of its own
+            raise NotImplementedError(_refusal(f"{self.__path}.{name}"))
         return StandIn(f"{self.__path}.{name}".lstrip("."), self.__is_result)
 
     def __call__(self, *_args: Any, **_keywords: Any) -> "StandIn":

@@ -1,15 +1,20 @@
 """The weighted losses of `tf.compat.v1.losses`. There is no collection for them to join."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
+from jgrads._src.api.nn.losses import sigmoid_cross_entropy_with_logits
 from jgrads._src.api.tensors.dtypes import cast
 from jgrads._src.arguments import checks
-from jgrads._src.arguments.dtypes import ANY, Tensor, operands
+from jgrads._src.arguments.dtypes import ANY, FLOAT, Tensor, operands
 from jgrads._src.arguments.public import public
+from jgrads._src.ops.activations import Relu
 from jgrads._src.ops.arithmetic import Minimum
 from jgrads._src.ops.division import DivNoNan
-from jgrads._src.ops.unary import Abs
+from jgrads._src.ops.unary import Abs, Log
+from jgrads._src.porting.runtime.v1 import softmax_cross_entropy_v1
 
 
 class ReductionV1:
@@ -49,9 +54,14 @@ def compute_weighted_loss_v1(
     return result.astype(given.dtype)
 
 
-def _error(labels: Tensor, predictions: Tensor) -> jax.Array:
-    wanted, got = (jnp.asarray(cast(x, jnp.float32)) for x in (labels, predictions))
+def _pair(labels: Tensor, predictions: Tensor, dtype: Any = jnp.float32) -> list[jax.Array]:
+    wanted, got = (jnp.asarray(cast(x, dtype)) for x in (labels, predictions))
     checks.shape("predictions", got, wanted.shape, "that of `labels`")
+    return [wanted, got]
+
+
+def _error(labels: Tensor, predictions: Tensor) -> jax.Array:
+    wanted, got = _pair(labels, predictions)
     return got - wanted
 
 
@@ -78,3 +88,69 @@ def huber_loss_v1(
     size = Abs(_error(labels, predictions))
     inner = Minimum(size, delta)
     return compute_weighted_loss_v1(inner * (size - inner / 2), weights, reduction)
+
+
+@public
+def absolute_difference_v1(
+    labels: Tensor,
+    predictions: Tensor,
+    weights: Tensor = 1.0,
+    reduction: str = ReductionV1.SUM_BY_NONZERO_WEIGHTS,
+) -> jax.Array:
+    """`compute_weighted_loss_v1` of |predictions − labels|."""
+    return compute_weighted_loss_v1(Abs(_error(labels, predictions)), weights, reduction)
+
+
+@public
+def log_loss_v1(
+    labels: Tensor,
+    predictions: Tensor,
+    weights: Tensor = 1.0,
+    epsilon: float = 1e-7,
+    reduction: str = ReductionV1.SUM_BY_NONZERO_WEIGHTS,
+) -> jax.Array:
+    """`compute_weighted_loss_v1` of the binary cross-entropy, with `epsilon` in each log."""
+    y, p = _pair(labels, predictions)
+    q = jax.lax.optimization_barrier(1 - p)  # XLA would add `epsilon` to the 1, and round it
+    losses = -(y * Log(p + epsilon) + (1 - y) * Log(q + epsilon))
+    return compute_weighted_loss_v1(losses, weights, reduction)
+
+
+@public
+def hinge_loss_v1(
+    labels: Tensor,
+    logits: Tensor,
+    weights: Tensor = 1.0,
+    reduction: str = ReductionV1.SUM_BY_NONZERO_WEIGHTS,
+) -> jax.Array:
+    """`compute_weighted_loss_v1` of relu(1 − ±logits), where labels of 0 and 1 give the sign."""
+    y, z = _pair(labels, logits)
+    return compute_weighted_loss_v1(Relu(1 - (2 * y - 1) * z), weights, reduction)
+
+
+@public
+def sigmoid_loss_v1(
+    multi_class_labels: Tensor,
+    logits: Tensor,
+    weights: Tensor = 1.0,
+    label_smoothing: float = 0.0,
+    reduction: str = ReductionV1.SUM_BY_NONZERO_WEIGHTS,
+) -> jax.Array:
+    """`compute_weighted_loss_v1` of the sigmoid cross-entropy. Smoothing moves labels to ½."""
+    y, z = _pair(multi_class_labels, logits, operands(FLOAT, logits=logits)[0].dtype)
+    losses = sigmoid_cross_entropy_with_logits(y + label_smoothing * (0.5 - y), z)
+    return compute_weighted_loss_v1(losses, weights, reduction)
+
+
+@public
+def softmax_loss_v1(
+    onehot_labels: Tensor,
+    logits: Tensor,
+    weights: Tensor = 1.0,
+    label_smoothing: float = 0.0,
+    reduction: str = ReductionV1.SUM_BY_NONZERO_WEIGHTS,
+) -> jax.Array:
+    """`compute_weighted_loss_v1` of the softmax cross-entropy, with no gradient in the labels."""
+    y, z = _pair(onehot_labels, logits, operands(FLOAT, logits=logits)[0].dtype)
+    losses = softmax_cross_entropy_v1(y + label_smoothing * (1 / y.shape[-1] - y), z)
+    return compute_weighted_loss_v1(losses, weights, reduction)

@@ -29,6 +29,7 @@ _ROOTS = {
     "jgrads.porting": "porting",
     "jgrads": "tf",
     "keras": "keras",
+    "jax.numpy": "jnp",
     "inspect": "inspect",
     "logging": "logging",
 }
@@ -36,10 +37,17 @@ _TENSORFLOW = re.compile(r"tensorflow|tf|tf_?(compat_)?v?1")
 _MAY_NOT_RUN = (cst.If, cst.FunctionDef, cst.ClassDef, cst.ExceptHandler)
 
 
-def is_passed_on(imported: str) -> bool:
-    """Whether an import such as `from .backend import tf` takes TensorFlow from another module."""
-    root, *rest = imported.split(".")
-    return root not in LIBRARIES and bool(rest and _TENSORFLOW.fullmatch(rest[-1]))
+def passed_on(imported: str) -> str | None:
+    """The library that an import such as `from .backend import tf` takes from another module.
+
+    Many packages have a `keras` of their own, so that counts only from a module such as `compat`.
+    """
+    root, *rest = parts = imported.split(".")
+    if root in LIBRARIES or not rest:
+        return None
+    if rest[-1] == "keras" and "compat" in parts[-2]:
+        return "keras"
+    return "tensorflow" if _TENSORFLOW.fullmatch(rest[-1]) else None
 
 
 class File:
@@ -71,7 +79,7 @@ class File:
         """An imported dotted name, if it is one that porting concerns."""
         if imported.partition(".")[0] in self._roots:
             return imported
-        return "tensorflow" if is_passed_on(imported) else None
+        return passed_on(imported)
 
     def origin(self, binding: Binding | None) -> str | None:
         """The dotted name that a binding imports, or the module that it gives another name."""
