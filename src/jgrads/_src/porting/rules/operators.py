@@ -36,7 +36,7 @@ def arithmetic(
     return None
 
 
-def list_index(file: File, old: cst.Subscript, new: cst.Subscript) -> cst.Call | None:
+def list_index(file: File, old: cst.Subscript, new: cst.Subscript) -> cst.CSTNode | None:
     """Rewrites `x[slices]` with a list, which TensorFlow reads as a tuple and JAX refuses."""
     match old.slice, new.slice:
         case [cst.SubscriptElement(cst.Index(index), comma)], [cst.SubscriptElement(cst.Index(to))]:

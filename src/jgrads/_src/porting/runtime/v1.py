@@ -85,9 +85,8 @@ def resize_v1(
 ) -> jax.Array:
     """`image.resize` with pixels at whole coordinates. An image of that size stays as it is."""
     x, new = sized(images, size, preserve_aspect_ratio)
-    names = list(UNFILTERED)
-    chosen = names[method] if method in range(4) else method  # type: ignore[index]
-    kernel = UNFILTERED[checks.choice("method", chosen, names)]
+    numbered: dict[Any, str] = dict(enumerate(UNFILTERED))
+    kernel = UNFILTERED[checks.choice("method", numbered.get(method, str(method)), [*UNFILTERED])]
     if list(x.shape[-3:-1]) == new:
         return x
     y = resize(kernel, x if x.ndim == 4 else x[None], new, align_corners)

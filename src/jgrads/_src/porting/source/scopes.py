@@ -143,7 +143,10 @@ class Scopes:
             b: (is_imported and self._unbinds(b), self.is_under(b.node, cst.ExceptHandler))
             for b in bindings
         }
-        return list(itertools.accumulate(bindings, lambda a, b: a if doubts[a] < doubts[b] else b))
+        best = bindings[:1]
+        for binding in bindings[1:]:
+            best.append(min(binding, best[-1], key=doubts.__getitem__))
+        return best
 
     @functools.cached_property
     def members(self) -> set[str]:
