@@ -14,6 +14,7 @@ from jgrads._src.porting.runtime.keras_backend import binary_crossentropy as bin
 from jgrads._src.porting.runtime.keras_backend import clipped_sqrt as clipped_sqrt
 from jgrads._src.porting.runtime.keras_backend import keras_on_jax as keras_on_jax
 from jgrads._src.porting.runtime.keras_backend import switch as switch
+from jgrads._src.porting.runtime.keras_backend import warn_of as warn_of
 from jgrads._src.porting.runtime.members import AnyTensor as AnyTensor
 from jgrads._src.porting.runtime.members import absolute as absolute
 from jgrads._src.porting.runtime.members import dtype as dtype

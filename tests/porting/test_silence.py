@@ -162,6 +162,16 @@ def test_keras_that_came_from_another_module():
     assert port(own := text.format("ranking.python")) == own
 
 
+@pytest.mark.filterwarnings("ignore:Keras runs on")
+def test_a_library_that_refuses_keras_3_only_warns():
+    body = "read = getattr(tf.keras, 'version', None)\n"
+    body += "if read and read().startswith('3.'): raise ImportError('Keras 2 only')\n"
+    body += "if os.sep: raise ImportError('another cause')"
+    assert any("now warns" in notes for notes in marks(HEAD + body).values())
+    with pytest.warns(RuntimeWarning, match="2 only"), pytest.raises(ImportError, match="another"):
+        run(port(HEAD + body))
+
+
 def test_a_program_s_own_choice_of_backend():
     after = port('import os\nos.environ["KERAS_BACKEND"] = "tensorflow"\nimport keras\n')
     assert after.endswith('os.environ["KERAS_BACKEND"] = "jax"\nimport keras\n')

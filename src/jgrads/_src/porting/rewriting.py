@@ -48,6 +48,7 @@ _RULES: dict[type, tuple[Callable[[File, Any, Any], Any], ...]] = {
     cst.Comparison: (operators.identity,),
     cst.FunctionDef: (layers.mark_method,),
     cst.Name: (members.parameter,),
+    cst.Raise: (layers.refusal,),
     cst.Subscript: (operators.list_index,),
 }
 

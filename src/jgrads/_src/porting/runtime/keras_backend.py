@@ -39,6 +39,12 @@ def keras_on_jax() -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
+def warn_of(error: ImportError) -> None:
+    """Warns of the `error` by which a library refused Keras 3, on which it is now to run."""
+    message = f"The import goes on with Keras 3, although the library says: {error}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
 def clipped_sqrt(x: Tensor) -> jax.Array:
     """`tf.keras.backend.sqrt`, which takes a negative number for 0."""
     return Sqrt(maximum(x, 0.0))
