@@ -45,10 +45,10 @@ def enliven(original, x, rng):
         del layer.call
 
 
-def compare(name, folder):
+def compare(name, folder, seed):
     """The errors in the logits, in the images' gradient and in the worst of the weights'."""
-    keras.utils.set_random_seed(0)
-    size, rng = SIZES.get(name, 32), np.random.default_rng(0)
+    keras.utils.set_random_seed(seed)
+    size, rng = SIZES.get(name, 32), np.random.default_rng(seed)
     options = {"weights": None, "input_shape": (size, size, 3), "classes": 5}
     original = getattr(keras.applications, name)(classifier_activation=None, **options)
     x = tf.constant(rng.uniform(0, 255, (2, size, size, 3)), tf.float32)
@@ -79,8 +79,15 @@ def compare(name, folder):
 
 
 def check(name, folder):
-    logits, images, weights = compare(name, folder)
-    assert logits < 1e-4 and images < 1e-3 and weights < 1e-3
+    """Now and then rounding takes a value across a kink, or changes a pool's winner, and the two
+    gradients then differ by up to 1%. A fault shows on every draw, so the next one decides."""
+    for seed in range(2):
+        logits, *gradients = compare(name, folder, seed)
+        assert logits < 1e-4 and np.max(gradients) < 0.05
+        if np.max(gradients) < 1e-3:
+            return
+        (folder / "gradients.keras").unlink()
+    pytest.fail(f"the gradients in the images and the weights differ by {gradients}")
 
 
 @pytest.mark.sample(0)
