@@ -32,6 +32,7 @@ from jgrads._src.kernels.simd.matrices import (
     along_row,
     matrix,
     room_for_sums,
+    streamed,
 )
 from jgrads._src.kernels.simd.vectors import AHEAD, share
 
@@ -88,7 +89,7 @@ def _batch_norm(
     activation: Activation,
     one_epsilon: bool,
 ) -> None:
-    channels, y = _Channels(*rest[:-1]), rest[-1]
+    channels, y = _Channels(*rest[:-1]), streamed(rest[-1], p)
     for task in job.tasks():
         affine = _Affine(job, p, channels, one_epsilon)
         for at, column, count in _elements(task, p, x, y):
@@ -108,6 +109,7 @@ def _batch_norm_gradient(
     channels, (dx, d_scale, d_offset, slopes, levels, memory) = _Channels(*rest[:6]), rest[6:]
     sums = ColumnSums(p, memory)
     is_kept = activation == "silu"  # its slope costs more than a pass through `dx`
+    dx = dx if is_kept else streamed(dx, p)
 
     def cotangent(at: Value, count: Value, centred: Value, gain: Value, shift: Value) -> Value:
         return pulled_back(activation, g.load(at, count), fma(centred, gain, shift))

@@ -10,8 +10,10 @@ from jgrads._src.arguments.window import Window
 from jgrads._src.kernels.simd import classes, compiler, conv_kernels
 from jgrads._src.kernels.simd.blocks import MOST_PIXELS
 from jgrads._src.kernels.simd.conv_kernels import Sizes
+from jgrads._src.kernels.simd.language import LINE
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
 from jgrads._src.kernels.simd.matrices import needs_no_masks
+from jgrads._src.kernels.simd.streams import LARGE
 
 Array = jax.Array
 
@@ -81,11 +83,13 @@ def _layout(
     """The sizes of a call that is one share, with panels of so many `columns`."""
     panels = -(-width // columns)
     bands = -(-groups * panels // max(1, _BAND // (taps * depth * columns)))
-    one_share = {"shares": 1, "pieces": 1, "transposed": 0, "block": 0, "adders": 0, "copies": 0}
+    unset = dict.fromkeys(("block", "transposed", "streams", "adders", "copies"), 0)
     # A dense convolution masks only its few stores, which is not worth a second compilation.
-    is_whole = depth == groups == 1 and columns == compiler.host_lanes() and needs_no_masks(width)
+    is_whole = depth == groups == 1 and width % columns == 0 and needs_no_masks(columns)
     kind = conv_kernels.WholePanels if is_whole else Sizes
-    return kind(len(found), taps, channels, groups, depth, width, panels, bands, **one_share)
+    return kind(
+        len(found), taps, channels, groups, depth, width, panels, bands, 1, pieces=1, **unset
+    )
 
 
 def _reach(found: list[classes.Class], p: Sizes[int], is_depthwise: bool) -> tuple[int, int, int]:
@@ -119,7 +123,8 @@ def _convolve(
     if not is_depthwise and width <= _NARROW and max(c.run for c in found) >= 2 * width + 2:
         body, variant, columns = conv_kernels.convolve_narrow, {"width": width}, width
     else:
-        vectors = 1 if is_depthwise else _vectors(width, rows)
+        in_line = min(2, LINE // lanes) if width % LINE == 0 else 1  # a panel is a cache line
+        vectors = in_line if is_depthwise else _vectors(width, rows)
         body, columns = conv_kernels.convolve, vectors * lanes
         variant = {"kind": "depthwise" if is_depthwise else "dense", "vectors": vectors}
     p = _layout(found, window.volume, channels, groups, depth, width, columns)
@@ -130,7 +135,9 @@ def _convolve(
     shares = shares_of(pixels, 256, -(-tasks // p.bands))
     shares = max(shares, min(pixels // 256, (x.size + math.prod(shape)) // _PIECE))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
-    p = p._replace(shares=shares, bands=bands, transposed=int(transposed))
+    # Writing part of a cache line past the cache is slower than an ordinary store.
+    streams = math.prod(shape) >= LARGE and width % LINE == columns % LINE == 0
+    p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(streams))
     records = table(classes.records(found))
     reach = (2 * classes.RECORD * p.classes, *_reach(found, p, is_depthwise))
     scratch = conv_kernels.scratch(p, columns)

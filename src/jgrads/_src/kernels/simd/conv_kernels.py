@@ -31,6 +31,7 @@ from jgrads._src.kernels.simd.language import (
     splat,
     when,
 )
+from jgrads._src.kernels.simd.streams import Streamed
 from jgrads._src.kernels.simd.vectors import share, total, transposed
 
 T = TypeVar("T", int, Value)
@@ -56,6 +57,8 @@ class Sizes(NamedTuple, Generic[T]):
     """The most pixels that a filter gradient sums in registers."""
     transposed: T
     """Whether the filter is that of the forward convolution, of which this is the transpose."""
+    streams: T
+    """Whether a convolution writes past the cache."""
     pieces: T
     """A share of a filter gradient runs in so many pieces, each through all classes."""
     adders: T
@@ -170,7 +173,7 @@ def convolve(
     vectors: int,
 ) -> None:
     n, height = lanes(), tile_height(vectors, lanes())
-    room, packed = _Room(job, p, vectors * n), Var(-1)
+    room, packed, y = _Room(job, p, vectors * n), Var(-1), Streamed(y, p.streams.differs(0))
 
     def tile(block: Block, ahead: Ahead, band: Value, first: Value, height: int) -> None:
         pixels = block.pixels.tile(first, height)
@@ -187,10 +190,11 @@ def convolve(
                     ]
                     for source, row_sums in zip(sources, sums, strict=True):
                         if kind == "depthwise":
-                            factor = source.load(distance, panel.left)
+                            own = source + distance
+                            factors = [own.load(v * n, panel.left - v * n) for v in range(vectors)]
                         else:
-                            factor = splat(source[distance + k])
-                        for weight, sum in zip(weights, row_sums, strict=True):
+                            factors = [splat(source[distance + k])] * vectors
+                        for factor, weight, sum in zip(factors, weights, row_sums, strict=True):
                             sum.value = fma(factor, weight, sum.value)
             for pixel, row_sums in zip(pixels, sums, strict=True):
                 target = y + (pixel[1] + panel.column)

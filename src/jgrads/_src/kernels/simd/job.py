@@ -88,6 +88,7 @@ class Job:
         with as_long_as(lambda: self._task.value < stop):
             wait(self._shared, start)
             yield self._task.value - start
+            call("llvm.x86.sse.sfence", None)  # for what `streams` wrote
             add(field(self._shared, Shared.done), 1)
             self._task.value = add(field(self._shared, Shared.claimed), 1)
 

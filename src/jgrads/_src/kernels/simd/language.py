@@ -8,6 +8,7 @@ instructions. `for i in loop(...)` and `with when(...)` emit a loop and a branch
 from __future__ import annotations
 
 import contextlib
+import copy
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
@@ -229,7 +230,9 @@ class Pointer:
     def __add__(self, index: Operand) -> Pointer:
         at = builder().gep(self.address.llvm, _alike(index), source_etype=type_of(self.element))
         at.type = type_of("pointer")
-        return Pointer(Value(at), self.element)
+        moved = copy.copy(self)
+        moved.address = Value(at)
+        return moved
 
     def __getitem__(self, index: Operand) -> Value:
         return Value(builder().load((self + index).address.llvm, "", 4, type_of(self.element)))

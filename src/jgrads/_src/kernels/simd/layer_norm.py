@@ -34,6 +34,7 @@ from jgrads._src.kernels.simd.matrices import (
     along_row,
     matrix,
     room_for_sums,
+    streamed,
 )
 from jgrads._src.kernels.simd.vectors import AHEAD, share, total
 
@@ -75,7 +76,7 @@ class _Row:
 def _layer_norm(
     job: Job, p: Matrix[Value], *buffers: Pointer, activation: Activation, one_epsilon: bool
 ) -> None:
-    operands, y = _Operands(*buffers[:-1]), buffers[-1]
+    operands, y = _Operands(*buffers[:-1]), streamed(buffers[-1], p)
     for task in job.tasks():
         for index in loop(*share(task, p.shares, p.rows)):
             row = _Row(operands, p, index, one_epsilon)
@@ -94,6 +95,7 @@ def _layer_norm_gradient(
     one_epsilon: bool,
 ) -> None:
     operands, (dx, d_scale, d_offset, row_products, memory) = _Operands(*buffers[:7]), buffers[7:]
+    dx = streamed(dx, p)
     sums, n, each = ColumnSums(p, memory), lanes(), 1.0 / p.columns.to("double")
 
     def pull_back(index: Value) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from jgrads._src.arguments.window import Shape
-from jgrads._src.kernels.simd import compiler
+from jgrads._src.kernels.simd import compiler, streams
 from jgrads._src.kernels.simd.language import (
     Pointer,
     Value,
@@ -41,6 +41,12 @@ def along_row(p: Matrix[Value]) -> Iterator[tuple[Value, Value]]:
     """Loops over the vectors of a row, as `vectors.along` does."""
     for start, count in along(p.columns):
         yield start, constant(lanes()) if isinstance(p, _Whole) else count
+
+
+def streamed(result: Pointer, p: Matrix[Value]) -> Pointer:
+    """`result`, for a kernel that writes its rows from start to end and does not read them."""
+    is_large = (p.rows * p.columns >= streams.LARGE) & (p.columns % lanes()).equals(0)
+    return streams.Streamed(result, is_large)
 
 
 def needs_no_masks(columns: int) -> bool:

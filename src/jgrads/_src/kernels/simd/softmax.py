@@ -25,7 +25,7 @@ from jgrads._src.kernels.simd.language import (
     when,
 )
 from jgrads._src.kernels.simd.launch import Launch
-from jgrads._src.kernels.simd.matrices import Matrix, matrix
+from jgrads._src.kernels.simd.matrices import Matrix, matrix, streamed
 from jgrads._src.kernels.simd.vectors import AHEAD, across, along_unmasked, decay, share, total
 
 Array = jax.Array
@@ -70,6 +70,7 @@ def _by_rows(row: Callable[..., None]) -> Callable[..., None]:
     """A kernel whose buffers are all matrices of one shape, from its code for one row of each."""
 
     def body(job: Job, p: Matrix[Value], *buffers: Pointer) -> None:
+        buffers = (*buffers[:-1], streamed(buffers[-1], p))
         for index in _rows(job, p):
             row(job, p, *(buffer + index * p.columns for buffer in buffers))
 
