@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from jgrads._src.arguments import xla_ffi as xla
-from jgrads._src.kernels.simd import compiler, handler, job, launch
+from jgrads._src.kernels.simd import compiler, handler, job, launch, streams
 
 WIDTHS = [4, 8, 16] if compiler.host_lanes() else []
 DRAWS = int(os.environ.get("NATIVE_DRAWS", 12))
@@ -141,8 +141,12 @@ def call(kernel, plan, operands, results, *, threads=1, at_end=True, pool="promp
 
 @contextlib.contextmanager
 def in_place_of_xla(width, **options):
-    """Within this, kernels are planned for vectors of `width`, and run at once through `call`."""
+    """Within this, kernels are planned for vectors of `width`, and run at once through `call`.
+
+    A small result counts as large, so that random shapes meet both kinds of store.
+    """
     with (
+        mock.patch.object(streams, "LARGE", 2**11),
         mock.patch.object(compiler, "host_lanes", lambda: width),
         mock.patch.object(launch, "run", functools.partial(call, **options)),
     ):

@@ -107,6 +107,8 @@ LARGE = {
     "a deep source in a window": (2, (5, 6), (2, 3), 1, 1, 131, 530),
     "bands of groups": (2, (23, 24), (3, 3), 2, 9, 40, 40),
     "depthwise": (6, (50, 47), (3, 3), 2, 100, 1, 1),
+    "depthwise in whole lines": (2, (21, 20), (3, 3), 2, 48, 1, 1),
+    "dense in whole lines": (2, (21, 20), (3, 3), 2, 1, 32, 64),
     "depthwise in bands": (1, (12, 12), (11, 11), 1, 600, 1, 1),
     "a stem": (2, (64, 64), (7, 7), 2, 1, 3, 64),
 }

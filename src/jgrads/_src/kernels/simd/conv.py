@@ -7,13 +7,12 @@ import jax
 import jax.numpy as jnp
 
 from jgrads._src.arguments.window import Window
-from jgrads._src.kernels.simd import classes, compiler, conv_kernels
+from jgrads._src.kernels.simd import classes, compiler, conv_kernels, streams
 from jgrads._src.kernels.simd.blocks import MOST_PIXELS
 from jgrads._src.kernels.simd.conv_kernels import Sizes
 from jgrads._src.kernels.simd.language import LINE
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
 from jgrads._src.kernels.simd.matrices import needs_no_masks
-from jgrads._src.kernels.simd.streams import LARGE
 
 Array = jax.Array
 
@@ -83,13 +82,12 @@ def _layout(
     """The sizes of a call that is one share, with panels of so many `columns`."""
     panels = -(-width // columns)
     bands = -(-groups * panels // max(1, _BAND // (taps * depth * columns)))
-    unset = dict.fromkeys(("block", "transposed", "streams", "adders", "copies"), 0)
+    one_share = {"shares": 1, "pieces": 1}
+    one_share |= dict.fromkeys(("block", "transposed", "streams", "adders", "copies"), 0)
     # A dense convolution masks only its few stores, which is not worth a second compilation.
     is_whole = depth == groups == 1 and width % columns == 0 and needs_no_masks(columns)
     kind = conv_kernels.WholePanels if is_whole else Sizes
-    return kind(
-        len(found), taps, channels, groups, depth, width, panels, bands, 1, pieces=1, **unset
-    )
+    return kind(len(found), taps, channels, groups, depth, width, panels, bands, **one_share)
 
 
 def _reach(found: list[classes.Class], p: Sizes[int], is_depthwise: bool) -> tuple[int, int, int]:
@@ -136,8 +134,8 @@ def _convolve(
     shares = max(shares, min(pixels // 256, (x.size + math.prod(shape)) // _PIECE))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
     # Writing part of a cache line past the cache is slower than an ordinary store.
-    streams = math.prod(shape) >= LARGE and width % LINE == columns % LINE == 0
-    p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(streams))
+    is_large = math.prod(shape) >= streams.LARGE and width % LINE == columns % LINE == 0
+    p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(is_large))
     records = table(classes.records(found))
     reach = (2 * classes.RECORD * p.classes, *_reach(found, p, is_depthwise))
     scratch = conv_kernels.scratch(p, columns)

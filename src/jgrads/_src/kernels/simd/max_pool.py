@@ -5,7 +5,7 @@ to its winner. Windows overlap, so a task of that call takes whole images.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
@@ -13,19 +13,21 @@ import numpy as np
 
 from jgrads._src.arguments.window import Shape, Window
 from jgrads._src.kernels.simd import blocks, classes
-from jgrads._src.kernels.simd.blocks import Ahead
+from jgrads._src.kernels.simd.blocks import Ahead, Pairs
 from jgrads._src.kernels.simd.job import Job
 from jgrads._src.kernels.simd.language import (
+    LINE,
     Pointer,
     Value,
     Var,
     constant,
+    lanes,
     loop,
     select,
     splat,
 )
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
-from jgrads._src.kernels.simd.vectors import along_unmasked, share
+from jgrads._src.kernels.simd.vectors import AHEAD, along_unmasked, share
 
 Array = jax.Array
 T = TypeVar("T", int, Value)
@@ -55,16 +57,20 @@ def _max_pool(job: Job, p: _Sizes[Value], records: Pointer, x: Pointer, *results
                 windows, targets = [x + at[0] for at in pixels], [at[1] for at in pixels]
                 for column, count in along_unmasked(p.channels):
                     bests = [Var(window.load(taps.at(0)[0] + column, count)) for window in windows]
-                    winners = [Var(splat(0.0)) for _ in windows]
+                    winners, number = [Var(splat(0.0)) for _ in windows], Var(splat(0.0))
                     for tap in loop(1, taps.size):
+                        number.value += 1.0
                         for window, best, winner in zip(windows, bests, winners, strict=True):
                             value = window.load(taps.at(tap)[0] + column, count)
                             wins = best.value.equals(best.value) & ~(best.value >= value)
                             best.value = select(wins, value, best.value)
-                            winner.value = select(wins, tap.to("float"), winner.value)
+                            winner.value = select(wins, number.value, winner.value)
                     for result, found in zip(results, (bests, winners), strict=False):
                         for target, vector in zip(targets, found, strict=True):
                             result.store(target + column, vector.value, count)
+                    for result in results[1:]:
+                        for target in targets:
+                            result.prefetch(target + column + 2 * _HEIGHT * p.channels)
 
 
 def _max_pool_gradient(
@@ -80,13 +86,34 @@ def _max_pool_gradient(
                 pixels, taps, _ = block
                 for i in loop(0, pixels.size):
                     window, own = sums + pixels.at(i)[0], image * p.outputs + pixels.at(i)[1]
-                    for column, count in along_unmasked(p.channels):
-                        winner, term = (v.load(own + column, count) for v in (winners, g))
-                        tap = Var(splat(0.0))
-                        for t in loop(0, taps.size):
-                            at, won = taps.at(t)[0] + column, winner.equals(tap.value)
-                            window.store(at, window.load(at, count) + select(won, term, 0.0), count)
-                            tap.value += 1.0
+                    for columns in _groups(p.channels):
+                        _add_to_winners(window, taps, g + own, winners + own, columns)
+
+
+def _add_to_winners(
+    window: Pointer, taps: Pairs, g: Pointer, winners: Pointer, columns: list[tuple[Value, Value]]
+) -> None:
+    """Adds some vectors of one window's cotangent to the taps that won."""
+    for column, _ in columns[:: LINE // lanes()]:
+        for array in (winners, g):
+            array.prefetch(column + AHEAD)
+    pairs, tap = [(winners.load(*at), g.load(*at)) for at in columns], Var(splat(0.0))
+    for t in loop(0, taps.size):
+        pixel = window + taps.at(t)[0]
+        for (column, count), (winner, term) in zip(columns, pairs, strict=True):
+            won = select(winner.equals(tap.value), term, 0.0)
+            pixel.store(column, pixel.load(column, count) + won, count)
+        tap.value += 1.0
+
+
+def _groups(channels: Value) -> Iterator[list[tuple[Value, Value]]]:
+    """Loops over a pixel's vectors as `along` does, but four at a time while so many are left."""
+    n = lanes()
+    whole = channels // (4 * n) * (4 * n)
+    for start in loop(0, whole, 4 * n):
+        yield [(start + i * n, constant(n)) for i in range(4)]
+    for start, count in along_unmasked(channels - whole):
+        yield [(whole + start, count)]
 
 
 def suits(shape: Shape, window: Window) -> bool:

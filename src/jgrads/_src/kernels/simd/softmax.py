@@ -46,12 +46,14 @@ def _sum(p: Matrix[Value], term: Callable[[Value, Value], Value], *fetched: Poin
     return total(sum.value)
 
 
-def _peak(p: Matrix[Value], x: Pointer) -> Value:
+def _peak(p: Matrix[Value], x: Pointer, copy: Pointer | None = None) -> Value:
     """The row's largest number. A NaN is passed over, and spoils the row's sum later."""
     peak = Var(splat(-math.inf))
     for column, count in along_unmasked(p.columns):
         logits = select(lanes_below(count), x.load(column, count), -math.inf)
         peak.value = greatest(peak.value, logits)
+        if copy:
+            copy[column] = logits
     return across(greatest, peak.value)
 
 
@@ -147,14 +149,14 @@ def _cross_entropy(
     """The other `results` are the labelled logit less the peak, and the other classes' sum."""
 
     def row(index: Value, x: Pointer, y: Pointer) -> None:
-        label, peak = labels.of("int32")[index].to("int"), _peak(p, x)
+        label, peak = labels.of("int32")[index].to("int"), _peak(p, x, job.scratch)
         is_valid = (label >= 0) & (label < p.columns)
         own = select(is_valid, x[select(is_valid, label, 0)] - peak, math.nan)
+        with when(is_valid):
+            job.scratch[label] = -math.inf
 
-        def other(column: Value, count: Value) -> Value:
-            e = decay(x.load(column, count) - peak)
-            is_own = lanes_below(label - column).differs(lanes_below(label - column + 1))
-            return _kept(job, column, select(is_own, 0.0, e))
+        def other(column: Value, _count: Value) -> Value:
+            return _kept(job, column, decay(job.scratch.load(column) - peak))
 
         rest = _sum(p, other, x, y).to("float")
         factor = 1.0 / (rest + decay(own))
