@@ -36,18 +36,20 @@ def call(
     *xs: Any,
     value: Callable[..., Any] | None = None,
     any_batch: Callable[..., Any] | None = None,
+    inert: Sequence[int] = (),
 ) -> Any:
     """`function(*xs)` as one primitive. `value` may give the same result in another way.
 
     `any_batch` is the same function for any length of the leading axis of `xs[0]` and of its one
-    result. `vmap` over `xs[0]` alone then only lengthens that axis.
+    result. `vmap` over `xs[0]` alone then only lengthens that axis. `inert` has the places of
+    inputs whose gradient is always 0.
 
     The traced program is never differentiated. JAX keeps one structure of residuals for a traced
     `custom_vjp`, the latest, so a cached one would mix up gradients in different arguments.
     """
     jaxpr, result = jax.make_jaxpr(value or function, return_shape=True)(*xs)
     flattened = _Flattened(function)
-    flattened.any_batch = any_batch
+    flattened.any_batch, flattened.inert = any_batch, inert
     ys = _bind(call_p, *xs, jaxpr=jaxpr, function=flattened)
     return jax.tree.unflatten(jax.tree.structure(result), ys)
 
@@ -67,6 +69,7 @@ class _Flattened(partial):
     """A function whose results come as a list. It prints without an address, as jaxprs should."""
 
     any_batch: Callable[..., Any] | None = None
+    inert: Sequence[int] = ()
 
     def __call__(self, /, *xs: Any) -> list[Any]:
         return jax.tree.leaves(super().__call__(*xs))
@@ -111,9 +114,10 @@ def _call_value(*xs: Any, jaxpr: Program, function: Flat) -> Arrays:
     return jaxpr_as_fun(jaxpr)(*xs)
 
 
-def _call_jvp(xs: Arrays, tangents: Arrays, *, jaxpr: Program, function: Flat) -> tuple[Any, Any]:
+def _call_jvp(xs: Arrays, tangents: Arrays, *, jaxpr: Program, function: _Flattened) -> Any:
     zeros: list[Any] = [ad.Zero(aval.to_tangent_aval()) for aval in jaxpr.out_avals]
-    moved, inexact = _nonzero(tangents), [z.aval.dtype != jax.dtypes.float0 for z in zeros]
+    moved = [moves and i not in function.inert for i, moves in enumerate(_nonzero(tangents))]
+    inexact = [z.aval.dtype != jax.dtypes.float0 for z in zeros]
     if not any(moved) or not any(inexact):
         return _bind(call_p, *xs, jaxpr=jaxpr, function=function), zeros
     ys, pullback = jax.vjp(in_some(function, xs, moved), list(compress(xs, moved)))

@@ -70,7 +70,7 @@ class _Types:
 class Differentiable(Generic[P, R]):
     """A function of arrays, whose derivatives of every order and in both modes come from a rule."""
 
-    def __init__(self, forward: Callable[P, R], *, batched: bool = False) -> None:
+    def __init__(self, forward: Callable[P, R], batched: bool, inert: Sequence[int]) -> None:
         self.name = forward.__name__.lstrip("_")
         self.rule: Callable[..., Sequence[Any]] | None = None
 
@@ -85,7 +85,7 @@ class Differentiable(Generic[P, R]):
                 with call.settings():
                     return self._compiled(static, *xs)
 
-            return primitives.call(custom, *xs, any_batch=again if batched else None)
+            return primitives.call(custom, *xs, any_batch=again if batched else None, inert=inert)
 
         def primal(call: _Call, *xs: jax.Array) -> Any:
             return call.forward(*xs)
@@ -146,13 +146,18 @@ class Differentiable(Generic[P, R]):
         return None if grad is None else grad.astype(x.dtype)
 
 
-def differentiable(forward: Callable[P, R], *, batched: bool = False) -> Differentiable[P, R]:
+def differentiable(
+    forward: Callable[P, R], *, batched: bool = False, inert: Sequence[int] = ()
+) -> Differentiable[P, R]:
     """Makes `forward` the core of an op. Register its rule with `.gradient`.
 
     `batched` says that the first input and the result have a leading axis of independent examples.
     `vmap` then adds to those, and the other inputs' gradients are not stored for each example.
+
+    `inert` has the places of inputs that the rule reads, and always gives None. JAX would turn that
+    into zeros, and trace their way back through the ops that made those inputs.
     """
-    return Differentiable(forward, batched=batched)
+    return Differentiable(forward, batched, inert)
 
 
 def unbroadcast(g: jax.Array, x: jax.Array | Unsaved) -> jax.Array:

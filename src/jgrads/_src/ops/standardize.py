@@ -96,7 +96,11 @@ def _in_steps(
     return rectify(y, ceiling=6 if activation == "relu6" else None) if activation else y
 
 
-@differentiable
+_given_moments = partial(differentiable, inert=(3, 4, 5))
+"""Makes a core of a function of the samples, the scale, the offset, the moments and epsilon."""
+
+
+@_given_moments
 def _fused(x: Array, *operands: Array, native: ModuleType, **static: Any) -> Array:
     return choice.either(native.forward, _in_steps, x, *operands, like=x, **static)
 
@@ -119,7 +123,7 @@ def _steps_back(g: Array, x: Array, *operands: Array, **static: Any) -> tuple[Ar
     return jax.vjp(forward, x, scale, offset, epsilon)[1](g)
 
 
-@differentiable
+@_given_moments
 def _standardize(x: Array, *operands: Array, axes: Axes) -> Array:
     """`operands` are the scale and the offset, with an entry for each mean, then as above."""
     kept, (scale, offset, mean, rest, variance, epsilon) = _per_channel(x, operands, axes)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
@@ -71,6 +72,10 @@ class _Call(NamedTuple):
 
 
 def _type(a: Any, b: Any, *, call: _Call) -> Any:
+    """The type of XLA's own convolution. Only a `vmap` or a mesh makes it worth tracing that."""
+    if not call.maps and a.sharding.mesh.empty and b.sharding.mesh.empty:
+        p = Problem.of(call.part, a, b, call.window, call.groups)
+        return ShapedArray(p.result_shape(call.part, a.shape[0]), a.dtype)
     return jax.make_jaxpr(call.mapped(getattr(plain, call.part)))(a, b).out_avals[0]
 
 

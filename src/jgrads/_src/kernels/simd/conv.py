@@ -134,7 +134,7 @@ def _convolve(
     shares = max(shares, min(pixels // 256, (x.size + math.prod(shape)) // _PIECE))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
     # Writing part of a cache line past the cache is slower than an ordinary store.
-    is_large = math.prod(shape) >= streams.LARGE and width % LINE == columns % LINE == 0
+    is_large = math.prod(shape) >= streams.LARGE and width % LINE == 0
     p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(is_large))
     records = table(classes.records(found))
     reach = (2 * classes.RECORD * p.classes, *_reach(found, p, is_depthwise))

@@ -58,7 +58,7 @@ class Sizes(NamedTuple, Generic[T]):
     transposed: T
     """Whether the filter is that of the forward convolution, of which this is the transpose."""
     streams: T
-    """Whether a convolution writes past the cache."""
+    """Whether a depthwise convolution writes past the cache."""
     pieces: T
     """A share of a filter gradient runs in so many pieces, each through all classes."""
     adders: T
@@ -173,7 +173,9 @@ def convolve(
     vectors: int,
 ) -> None:
     n, height = lanes(), tile_height(vectors, lanes())
-    room, packed, y = _Room(job, p, vectors * n), Var(-1), Streamed(y, p.streams.differs(0))
+    room, packed = _Room(job, p, vectors * n), Var(-1)
+    if kind == "depthwise" and vectors * n == LINE:  # a dense one does not wait for memory
+        y = Streamed(y, p.streams.differs(0))
 
     def tile(block: Block, ahead: Ahead, band: Value, first: Value, height: int) -> None:
         pixels = block.pixels.tile(first, height)
