@@ -11,10 +11,11 @@ from typing import Any
 import jax
 from jax.extend.core import JaxprEqn, jaxpr_as_fun
 
-from jgrads._src.accelerate import convolutions, norms, pools
+from jgrads._src.accelerate import convolutions, norms, paddings, pools
 from jgrads._src.accelerate.replacement import Replacement
 from jgrads._src.arguments import sharding
 from jgrads._src.autodiff.marking import Original, marked_p
+from jgrads._src.jaxprs import walk
 from jgrads._src.jaxprs.x64 import room_for
 from jgrads._src.kernels.backend import lower_on_cpu
 
@@ -29,7 +30,9 @@ _TANGENTS = ("select_and_gather_add", "custom_lin")
 
 
 class Tuned(Original):
-    equations = staticmethod(norms.fused)
+    @staticmethod
+    def equations(program: walk.Program) -> list[JaxprEqn]:
+        return norms.fused(paddings.folded(program))
 
     @staticmethod
     def wants(eqn: JaxprEqn) -> bool | None:
