@@ -46,3 +46,19 @@ def test_a_padded_array_that_is_read_again_stays():
         return padded, lax.conv(padded, jnp.ones((1, 1, 3)), (1,), "VALID")
 
     assert_close(accelerate(f)(normal(1, 1, 5)), f(normal(1, 1, 5)))
+
+
+STEPS = {
+    "a complex factor": lambda x: x * 1j,
+    "an imaginary padding": lambda x: jnp.pad(x, [(0, 0), (0, 0), (1, 1)], constant_values=1j),
+    "a token": lambda x: jax.jit(lambda x, _: 2 * x)(x, lax.create_token()),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_whose_second_operand_is_no_real_number_stays(name):
+    def f(x):
+        return lax.conv(STEPS[name](x), jnp.ones((1, 1, 3), x.dtype), (1,), "VALID")
+
+    x = normal(1, 1, 5).astype(np.complex64)
+    assert_close(quick_jit(accelerate(f))(x), quick_jit(f)(x))

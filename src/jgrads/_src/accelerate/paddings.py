@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.extend.core import JaxprEqn
 
-from jgrads._src.accelerate.terms import Formulas, whole
+from jgrads._src.accelerate.terms import Formulas, Term, whole
 from jgrads._src.arguments.checks import is_symbolic
 from jgrads._src.arguments.window import spans_of
 from jgrads._src.jaxprs import walk
@@ -16,7 +16,7 @@ from jgrads._src.jaxprs import walk
 
 def _zeros_added(eqn: JaxprEqn) -> Any:
     """The `padding_config`, if `eqn` is `lax.pad` or `jnp.pad` with zeros."""
-    if len(eqn.invars) != 2 or whole(eqn.invars[1]).number != 0:
+    if len(eqn.invars) != 2 or Term(eqn.invars[1], ()).number != 0:
         return None
     if eqn.primitive.name == "pad":
         return eqn.params["padding_config"]

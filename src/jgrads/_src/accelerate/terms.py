@@ -23,9 +23,9 @@ class Term(NamedTuple):
 
     @property
     def number(self) -> float | None:
-        """Its value, if it is a scalar constant."""
+        """Its value, if it is a real scalar constant."""
         is_scalar = isinstance(self.var, Literal) and not np.ndim(self.var.val)
-        return float(self.var.val) if is_scalar else None
+        return float(self.var.val) if is_scalar and not np.iscomplexobj(self.var.val) else None
 
 
 def long_axes(var: Any) -> Axes:
