@@ -8,8 +8,7 @@ import numpy as np
 from flax import nnx
 
 from jgrads._src.flax.constraints import load
-from jgrads._src.flax.recurrence import RecurrentState
-from jgrads._src.flax.training import ActivityLoss, freeze_weights
+from jgrads._src.flax.training import freeze_weights
 from jgrads._src.keras.configs import attaching, specs, versions
 from jgrads._src.keras.configs.packing import Packed
 from jgrads._src.keras.files import limits
@@ -19,8 +18,9 @@ from jgrads._src.keras.models import supplying
 from jgrads._src.keras.models.describing import Described, Gap, Path, describe
 from jgrads._src.keras.models.module import KerasModel
 from jgrads._src.keras.models.printing import stub_weights
-from jgrads._src.keras.models.supplying import Layers, at, is_weight
+from jgrads._src.keras.models.supplying import Layers, at
 from jgrads._src.keras.weights.slots import held
+from jgrads._src.keras.weights.state import LEFT_BY_CALLS, is_weight
 
 
 def described(archive: Archive, layers: Layers | None = None) -> Described:
@@ -61,7 +61,7 @@ def skeleton(found: Described, rngs: nnx.Rngs) -> KerasModel:
         if isinstance(node, nnx.RngKey):
             key = rngs["dropout" if "dropout" in rngs else "default"]()
             node.set_value(keys.setdefault(node.get_metadata("seed", place), key))
-        elif isinstance(node, nnx.RngCount | RecurrentState | ActivityLoss):
+        elif isinstance(node, (nnx.RngCount, *LEFT_BY_CALLS)):
             old = held(node)
             limits.check_claim("a layer's state", 4 * math.prod(old.shape), limits.FREE_BYTES)
             node.set_value(jax.device_put(np.zeros(old.shape, old.dtype)))

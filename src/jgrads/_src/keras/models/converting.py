@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from flax import nnx
 
-from jgrads._src.flax.constraints import Checksum
 from jgrads._src.keras.files.archive import Archive
 from jgrads._src.keras.models import building, printing
 from jgrads._src.keras.models.description import Supplied
 from jgrads._src.keras.models.supplying import at
 from jgrads._src.keras.weights.slots import held
+from jgrads._src.keras.weights.state import BOOKKEEPING
 
 Files = dict[str, dict[str, np.ndarray]]
 
@@ -25,7 +25,7 @@ def converted(archive: Archive) -> tuple[str, Files, list[Supplied]]:
     weights = {id(at(model, path)): weight for path, weight in found.weights}
     arrays = {}
     for path, node in nnx.iter_graph(model, graph=True):
-        if isinstance(node, nnx.Variable) and not isinstance(node, nnx.RngState | Checksum):
+        if isinstance(node, nnx.Variable) and not isinstance(node, BOOKKEEPING):
             value = weights[id(node)].read() if id(node) in weights else node[...]
             arrays["/".join(map(str, path))] = np.asarray(value, held(node).dtype)
     for gap in found.gaps:

@@ -7,13 +7,12 @@ from typing import Any
 
 from flax import nnx
 
-from jgrads._src.flax.constraints import Checksum
-from jgrads._src.flax.recurrence import RecurrentState
-from jgrads._src.flax.training import ActivityLoss, freeze
+from jgrads._src.flax.training import freeze
 from jgrads._src.keras.configs.attaching import INNER_LAYERS
 from jgrads._src.keras.configs.packing import Packed
 from jgrads._src.keras.files.archive import Refused, Stored
 from jgrads._src.keras.models.describing import Gap, Path
+from jgrads._src.keras.weights.state import is_weight
 
 Layers = Mapping[str, Callable[..., Any]]
 
@@ -67,12 +66,6 @@ def weights_for(gap: Gap, layer: Any) -> list[tuple[Path, Packed]]:
 
 def at(module: Any, path: Path) -> Any:
     return functools.reduce(getattr, path, module)
-
-
-def is_weight(node: Any) -> bool:
-    """Whether `node` is a variable of the kind that Keras stores."""
-    is_state = isinstance(node, nnx.RngState | RecurrentState | ActivityLoss | Checksum)
-    return isinstance(node, nnx.Variable) and not is_state
 
 
 def _paths(layer: Any) -> list[Path]:

@@ -10,8 +10,8 @@ from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jgrads._src.arguments import checks
-from jgrads._src.flax.constraints import Checksum
 from jgrads._src.keras.weights.slots import held
+from jgrads._src.keras.weights.state import BOOKKEEPING
 
 
 def like(variable: nnx.Variable, value: Any, warn: Callable[[str], None]) -> jax.Array:
@@ -68,7 +68,7 @@ def random_state(
             yield node, like(node, jax.random.split(key, old.shape), warn)
         elif isinstance(node, nnx.RngCount):
             yield node, like(node, np.zeros(old.shape), warn)
-        elif not isinstance(node, Checksum):  # That is loaded with its weight.
+        elif not isinstance(node, BOOKKEEPING):
             warn(
                 f"{'/'.join(map(str, path))} is still abstract, as `source` has no weight for it. "
                 "Assign it, or build the module without `nnx.eval_shape`"

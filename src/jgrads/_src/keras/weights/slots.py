@@ -10,11 +10,11 @@ from typing import Any
 import jax.numpy as jnp
 from flax import nnx
 
-from jgrads._src.flax.constraints import Checksum
 from jgrads._src.flax.convolution_kinds import Conv, DepthwiseConv
 from jgrads._src.flax.recurrence import Recurrent
 from jgrads._src.flax.recurrent import Bidirectional
 from jgrads._src.keras.weights.sources import Path, split
+from jgrads._src.keras.weights.state import BOOKKEEPING
 
 # The keys and nodes that lead from the module to a variable. The module's own key is None.
 _Route = tuple[tuple[str | None, Any], ...]
@@ -94,7 +94,7 @@ def find(module: nnx.Module, parts: set[str]) -> list[Slot]:
     )
     slots = []
     for path, node in nodes.items():
-        if not isinstance(node, nnx.RngState | Checksum) and (ways := routes.pop(id(node), None)):
+        if not isinstance(node, BOOKKEEPING) and (ways := routes.pop(id(node), None)):
             ways.sort(key=lambda route: tuple(key for key, _ in route[1:]) != path)
             paths = dict.fromkeys(p for route in ways for p in _paths(route, parts, cells))
             layers = tuple(layer for _, layer in ways[0][-2::-1])
