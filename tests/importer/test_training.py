@@ -1,6 +1,5 @@
 """Modes, frozen layers, losses and constraints are Keras's, live and from files."""
 
-import functools
 import pickle
 
 import jax
@@ -12,6 +11,7 @@ from flax import nnx
 
 from jgrads.flax import freeze, from_tensorflow
 from tests.support.harness import raises_when_run
+from tests.support.steps import step_with_parameters_apart
 
 tf = pytest.importorskip("tensorflow")
 from tests.importer.support import (  # noqa: E402
@@ -381,15 +381,7 @@ def test_the_state_right_after_a_step_is_that_of_keras(k3, way, tmp_path):
 def test_constraints_in_a_loop_that_keeps_the_parameters_apart(k3):
     original = shrinking(k3)
     graph, *start = nnx.split(from_tensorflow(original), nnx.Param, ...)
-
-    @functools.partial(jax.jit, static_argnums=2)
-    def step(params, rest, applies):
-        grads = jax.grad(lambda p: sines(nnx.merge(graph, p, rest, copy=True)))(params)
-        model = nnx.merge(graph, jax.tree.map(lambda w, g: w - g / 2, params, grads), rest)
-        if applies:
-            model.apply_constraints()
-        return nnx.state(model, nnx.Param, ...)
-
+    step = step_with_parameters_apart(graph, sines, lambda model: model.apply_constraints())
     params, _ = step(*step(*step(*start, True), True), True)
     assert_near(jax.tree.leaves(params), after_keras_steps(k3, original))
     with raises_when_run(r"d/kernel` must have had its constraint.*`apply_constraints\(\)`"):

@@ -14,6 +14,7 @@ from jgrads.flax import Dense, apply_constraints, freeze, from_keras, to_keras, 
 from tests.keras.files import layer, normal, sequential, write_h5
 from tests.keras.support import assert_close, load_converted, predict
 from tests.support.harness import raises_when_run
+from tests.support.steps import step_with_parameters_apart
 
 X, KERNEL = normal(6, 3), normal(3, 2)
 
@@ -84,15 +85,7 @@ def test_stored_weights_come_back_as_they_were(path, tmp_path):
 
 def test_a_loop_that_keeps_the_parameters_apart(path):
     graph, *start = nnx.split(from_keras(path), nnx.Param, ...)
-
-    @functools.partial(jax.jit, static_argnums=2)
-    def advance(params, rest, applies):
-        grads = jax.grad(lambda p: sines(nnx.merge(graph, p, rest, copy=True)))(params)
-        model = nnx.merge(graph, jax.tree.map(lambda w, g: w - g / 2, params, grads), rest)
-        if applies:
-            apply_constraints(model)
-        return nnx.state(model, nnx.Param, ...)
-
+    advance = step_with_parameters_apart(graph, sines, apply_constraints)
     assert_close(advance(*advance(*start, True), True)[0], after_steps(2))
     with raises_when_run(r"must have had its constraint.*`apply_constraints\(\)`"):
         jax.block_until_ready(advance(*advance(*start, False), False))
