@@ -388,6 +388,15 @@ def test_constraints_in_a_loop_that_keeps_the_parameters_apart(k3):
         jax.block_until_ready(step(*step(*start, False), False))
 
 
+def test_a_weight_that_is_replaced_by_a_copy_keeps_its_constraint(k3):
+    original = shrinking(k3)
+    model = from_tensorflow(original)
+    model.weights["d"]["kernel"] = model.weights["d"]["kernel"].copy()
+    assert_near(model(X), original(X).numpy())
+    optimizer_step(model, nnx.Optimizer(model, optax.sgd(0.5), wrt=nnx.Param))
+    assert_near([model.weights["d"]["kernel"][...]], after_keras_steps(k3, original, 1))
+
+
 def test_a_stack_of_modules_is_constrained_and_a_module_of_gradients_is_not(k3):
     original = shrinking(k3)
     model = from_tensorflow(original)

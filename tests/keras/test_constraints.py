@@ -91,6 +91,16 @@ def test_a_loop_that_keeps_the_parameters_apart(path):
         jax.block_until_ready(advance(*advance(*start, False), False))
 
 
+@pytest.mark.parametrize("names", [["kernel"], ["kernel", "weights_checksums"]], ids="+".join)
+def test_a_weight_that_is_replaced_by_a_copy_keeps_its_constraint(path, names):
+    model = from_keras(path)
+    for name in names:
+        setattr(model.d, name, jax.tree.map(jnp.array, getattr(model.d, name)))
+    assert_close(predict(model, X), X @ KERNEL)
+    step(model, nnx.Optimizer(model, optax.sgd(0.5), wrt=nnx.Param))
+    assert_close(nnx.jit(lambda model: model(X))(model), X @ after_steps(1))
+
+
 def test_a_weight_that_leaves_its_layer_is_refused(path):
     other = Dense(3, 2, rngs=nnx.Rngs(0))
     other.kernel = from_keras(path).d.kernel

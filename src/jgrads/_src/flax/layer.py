@@ -37,6 +37,8 @@ def named(method: Method) -> Method:
         kind, name = type(self).__name__, kwargs.get("name", getattr(self, "name", None))
         speaker = f"{kind} {name!r}" if name else kind
         if isinstance(self, Constraining):
+            # A weight may have been replaced by a copy. `__setattr__` would be too early for this,
+            # since the weight's checksum may be replaced next.
             self._watch_constraints()
         with errors.errors_from(speaker), jax.named_scope(str(name or kind)):
             return traced.guarded(method)(self, *args, **kwargs)

@@ -252,7 +252,7 @@ class ImportedModel(Constraining):
                 "Give the source the vocabulary that it was trained with, and import it again"
             )
         values = {key: self._variable(key)[...] for key in keys}
-        self._watch_constraints()
+        self._watch_constraints()  # No hook sees a weight being replaced in the dicts of `weights`.
         for key in self._applicable() if self.weights_checksums else ():
             if key in values and isinstance(weight := self._variable(key), Constrained):
                 values[key] = weight.for_call(self._source.variables[key].name)
