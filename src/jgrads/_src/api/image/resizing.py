@@ -67,6 +67,18 @@ def sized(images: Tensor, size: Ints, preserve_aspect_ratio: bool) -> tuple[Arra
     return x, new
 
 
+def resized(
+    method: ops.Method,
+    x: Array,
+    size: list[int],
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Array:
+    """`ops.resize` of a batch, or of a single image."""
+    y = ops.resize(method, x if x.ndim == 4 else x[None], size, align_corners, half_pixel_centers)
+    return y if x.ndim == 4 else y[0]
+
+
 @public
 def resize(
     images: Tensor,
@@ -87,9 +99,7 @@ def resize(
     [0.0, 4.0]
     """
     x, new = sized(images, size, preserve_aspect_ratio)
-    batch = x if x.ndim == 4 else x[None]
-    y = ops.resize(_method(method, antialias), batch, new, half_pixel_centers=True)
-    return y if x.ndim == 4 else y[0]
+    return resized(_method(method, antialias), x, new, half_pixel_centers=True)
 
 
 @public

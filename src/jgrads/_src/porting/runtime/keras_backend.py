@@ -58,7 +58,11 @@ def binary_crossentropy(
     target, output = operands(FLOAT, target=target, output=output)
     if from_logits:
         return sigmoid_cross_entropy_with_logits(target, output)
-    p = clip_by_value(output, epsilon, 1 - epsilon)
+    return log_losses(target, clip_by_value(output, epsilon, 1 - epsilon), epsilon)
+
+
+def log_losses(target: jax.Array, p: jax.Array, epsilon: float) -> jax.Array:
+    """The binary cross-entropy of each probability in `p`, with `epsilon` added in each log."""
     q = jax.lax.optimization_barrier(1 - p)  # XLA would add `epsilon` to the 1, and round it
     return -(target * Log(p + epsilon) + (1 - target) * Log(q + epsilon))
 

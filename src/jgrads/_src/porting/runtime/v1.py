@@ -7,7 +7,7 @@ import jax
 
 from jgrads._src.api.control.branches import cond
 from jgrads._src.api.control.while_loop import while_loop
-from jgrads._src.api.image.resizing import UNFILTERED, sized
+from jgrads._src.api.image.resizing import UNFILTERED, resized, sized
 from jgrads._src.api.math.aliases import floordiv
 from jgrads._src.api.math.arithmetic import divide
 from jgrads._src.api.nn.losses import softmax_cross_entropy_with_logits
@@ -20,7 +20,6 @@ from jgrads._src.arguments.checks import Ints
 from jgrads._src.arguments.dtypes import INTEGER, NUMBER, Tensor, operands
 from jgrads._src.arguments.public import public
 from jgrads._src.arguments.tensor_shape import TensorShape
-from jgrads._src.ops.resize import resize
 
 
 def _unwrapped(result: Any) -> Any:
@@ -89,8 +88,7 @@ def resize_v1(
     kernel = UNFILTERED[checks.choice("method", numbered.get(method, str(method)), [*UNFILTERED])]
     if list(x.shape[-3:-1]) == new:
         return x
-    y = resize(kernel, x if x.ndim == 4 else x[None], new, align_corners)
-    return y if x.ndim == 4 else y[0]
+    return resized(kernel, x, new, align_corners)
 
 
 def softmax_cross_entropy_v1(

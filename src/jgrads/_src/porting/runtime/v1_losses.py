@@ -13,7 +13,8 @@ from jgrads._src.arguments.public import public
 from jgrads._src.ops.activations import Relu
 from jgrads._src.ops.arithmetic import Minimum
 from jgrads._src.ops.division import DivNoNan
-from jgrads._src.ops.unary import Abs, Log
+from jgrads._src.ops.unary import Abs
+from jgrads._src.porting.runtime.keras_backend import log_losses
 from jgrads._src.porting.runtime.v1 import softmax_cross_entropy_v1
 
 
@@ -111,9 +112,7 @@ def log_loss_v1(
 ) -> jax.Array:
     """`compute_weighted_loss_v1` of the binary cross-entropy, with `epsilon` in each log."""
     y, p = _pair(labels, predictions)
-    q = jax.lax.optimization_barrier(1 - p)  # XLA would add `epsilon` to the 1, and round it
-    losses = -(y * Log(p + epsilon) + (1 - y) * Log(q + epsilon))
-    return compute_weighted_loss_v1(losses, weights, reduction)
+    return compute_weighted_loss_v1(log_losses(y, p, epsilon), weights, reduction)
 
 
 @public
