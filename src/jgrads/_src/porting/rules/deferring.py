@@ -177,14 +177,12 @@ def _is_stand_in(file: File, node: Node) -> Step:
     match node:
         case cst.Name():
             return [earlier_value(file, node)]
-        case cst.BooleanOperation():
+        case cst.BooleanOperation() | cst.BinaryOperation():
             return [node.left, node.right]
         case cst.Attribute() | cst.Subscript():
             return [node.value]
         case cst.Call():
             return [node.func]
-        case cst.BinaryOperation():
-            return [node.left, node.right]
         case cst.Comparison(left, [cst.ComparisonTarget(operator, right)]):
             is_literal = isinstance(right, cst.BaseString | cst.BaseNumber)
             return (is_literal or isinstance(operator, _ORDERS)) and [left, right]
