@@ -5,7 +5,7 @@ to its winner. Windows overlap, so a task of that call takes whole images.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
@@ -27,7 +27,7 @@ from jgrads._src.kernels.simd.language import (
     splat,
 )
 from jgrads._src.kernels.simd.launch import Launch, shares_of, table
-from jgrads._src.kernels.simd.vectors import AHEAD, along_unmasked, share
+from jgrads._src.kernels.simd.vectors import AHEAD, along_by_fours, along_unmasked, share
 
 Array = jax.Array
 T = TypeVar("T", int, Value)
@@ -86,7 +86,7 @@ def _max_pool_gradient(
                 pixels, taps, _ = block
                 for i in loop(0, pixels.size):
                     window, own = sums + pixels.at(i)[0], image * p.outputs + pixels.at(i)[1]
-                    for columns in _groups(p.channels):
+                    for columns in along_by_fours(p.channels):
                         _add_to_winners(window, taps, g + own, winners + own, columns)
 
 
@@ -104,16 +104,6 @@ def _add_to_winners(
             won = select(winner.equals(tap.value), term, 0.0)
             pixel.store(column, pixel.load(column, count) + won, count)
         tap.value += 1.0
-
-
-def _groups(channels: Value) -> Iterator[list[tuple[Value, Value]]]:
-    """Loops over a pixel's vectors as `along` does, but four at a time while so many are left."""
-    n = lanes()
-    whole = channels // (4 * n) * (4 * n)
-    for start in loop(0, whole, 4 * n):
-        yield [(start + i * n, constant(n)) for i in range(4)]
-    for start, count in along_unmasked(channels - whole):
-        yield [(whole + start, count)]
 
 
 def suits(shape: Shape, window: Window) -> bool:

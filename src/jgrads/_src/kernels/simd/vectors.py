@@ -35,6 +35,16 @@ def along_unmasked(length: Value) -> Iterator[tuple[Value, Value]]:
         yield whole, length - whole
 
 
+def along_by_fours(length: Value) -> Iterator[list[tuple[Value, Value]]]:
+    """As `along_unmasked`, in lists of four vectors while so many are left, and then of one."""
+    n = lanes()
+    whole = length // (4 * n) * (4 * n)
+    for start in loop(0, whole, 4 * n):
+        yield [(start + i * n, constant(n)) for i in range(4)]
+    for start, count in along_unmasked(length - whole):
+        yield [(whole + start, count)]
+
+
 def share(index: Value, count: Value, total: Value) -> tuple[Value, Value]:
     """The bounds of one of `count` even shares of `total` things."""
     return index * total // count, (index + 1) * total // count
