@@ -120,11 +120,17 @@ def _convolve(
     variant: dict[str, object]
     if not is_depthwise and width <= _NARROW and max(c.run for c in found) >= 2 * width + 2:
         body, variant, columns = conv_kernels.convolve_narrow, {"width": width}, width
+        streamed = False
     else:
         in_line = min(2, LINE // lanes) if width % LINE == 0 else 1  # a panel is a cache line
         vectors = in_line if is_depthwise else _vectors(width, rows)
         body, columns = conv_kernels.convolve, vectors * lanes
-        variant = {"kind": "depthwise" if is_depthwise else "dense", "vectors": vectors}
+        # A dense convolution does not wait for memory, and writing part of a cache line past the
+        # cache is slower than an ordinary store. Sizes stay out of `may_stream`, which is compiled.
+        may_stream = is_depthwise and columns == LINE
+        streamed = may_stream and width % LINE == 0 and math.prod(shape) >= streams.LARGE
+        kind = "depthwise" if is_depthwise else "dense"
+        variant = {"kind": kind, "vectors": vectors, "may_stream": may_stream}
     p = _layout(found, window.volume, channels, groups, depth, width, columns)
 
     work = pixels * (rows + 8) * groups * -(-width // lanes)
@@ -133,9 +139,7 @@ def _convolve(
     shares = shares_of(pixels, 256, -(-tasks // p.bands))
     shares = max(shares, min(pixels // 256, (x.size + math.prod(shape)) // _PIECE))
     bands = max(p.bands, min(groups * p.panels, min(tasks, 16) // shares))
-    # Writing part of a cache line past the cache is slower than an ordinary store.
-    is_large = math.prod(shape) >= streams.LARGE and width % LINE == 0
-    p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(is_large))
+    p = p._replace(shares=shares, bands=bands, transposed=int(transposed), streams=int(streamed))
     records = table(classes.records(found))
     reach = (2 * classes.RECORD * p.classes, *_reach(found, p, is_depthwise))
     scratch = conv_kernels.scratch(p, columns)

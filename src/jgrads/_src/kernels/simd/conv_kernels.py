@@ -58,7 +58,7 @@ class Sizes(NamedTuple, Generic[T]):
     transposed: T
     """Whether the filter is that of the forward convolution, of which this is the transpose."""
     streams: T
-    """Whether a depthwise convolution writes past the cache."""
+    """Whether a convolution writes past the cache. Only a variant that `may_stream` can."""
     pieces: T
     """A share of a filter gradient runs in so many pieces, each through all classes."""
     adders: T
@@ -171,10 +171,11 @@ def convolve(
     *,
     kind: Kind,
     vectors: int,
+    may_stream: bool,
 ) -> None:
     n, height = lanes(), tile_height(vectors, lanes())
     room, packed = _Room(job, p, vectors * n), Var(-1)
-    if kind == "depthwise" and vectors * n == LINE:  # a dense one does not wait for memory
+    if may_stream:
         y = Streamed(y, p.streams.differs(0))
 
     def tile(block: Block, ahead: Ahead, band: Value, first: Value, height: int) -> None:
