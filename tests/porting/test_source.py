@@ -212,6 +212,24 @@ def test_what_needs_a_person_is_marked(line, advice):
     assert advice in notes
 
 
+@pytest.mark.parametrize("module", ["tf", "tf.compat.v1"])
+@pytest.mark.parametrize("loop", ["foldl", "foldr", "map_fn", "scan", "while_loop"])
+def test_a_loop_that_may_stop_the_gradient_is_marked(module, loop):
+    f = f"{module}.{loop}"
+    stopping = [
+        f"{f}(g, x, y, back_prop=False)",
+        f"{f}(g, x, y, back_prop=training)",
+        f"{f}(g, x, y, {'None, ' * (loop == 'while_loop')}10, False)",
+        f"{f}(g, x, y, **options)",
+        f"functools.partial({f}, back_prop=False)",
+    ]
+    passing = [line.replace("False", "True") for line in stopping if "False" in line]
+    passing += [f"{f}(g, x, y)", f"{f}(g, x, y, back_prop=True, **options)"]
+    for line in stopping + passing:
+        found = marks(f"import functools\n{TF}def f(g, x, y, training, options):\n    {line}\n")
+        assert ("`back_prop`" in "".join(found.values())) == (line in stopping), line
+
+
 def test_only_control_flow_on_traced_data_is_marked():
     program = """
         import tensorflow as tf

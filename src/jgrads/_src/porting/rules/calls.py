@@ -11,11 +11,21 @@ from jgrads._src.porting.names.targets import (
     target,
 )
 from jgrads._src.porting.rules import arguments, references, widths
+from jgrads._src.porting.source import trees
 from jgrads._src.porting.source.file import File
 from jgrads._src.porting.source.tensors import imports_stand_in
 
+# The position of `back_prop` in each loop, which is the same in both versions of TensorFlow.
+_BACK_PROP = {f"jgrads.{name}": 4 for name in ("foldl", "foldr", "map_fn", "scan")}
+_BACK_PROP |= {"jgrads.while_loop": 5, "jgrads.porting.while_loop_v1": 5}
+_STOPS = (
+    "If `back_prop` is False, the gradient stops here, as in `tf.function`. Eager TensorFlow "
+    "passed it on. Remove `back_prop`, and use `tf.stop_gradient` if that was meant"
+)
+
 
 def library_call(file: File, old: cst.Call, new: cst.Call) -> cst.Call | None:
+    _check_back_prop(file, old)
     if (path := file.path(old.func)) is None:
         return None
     found = target(path)
@@ -51,6 +61,20 @@ def _check(file: File, old: cst.Call, new: cst.Call, path: str) -> None:
         file.mark(old, f"`{name}`: JAX keeps no random state. Pass a `key=` from `jax.random`")
     elif problem := arguments.mismatch(new, wanted):
         file.mark(old, f"`{name}` of jgrads does not take these arguments: {problem}")
+
+
+def _check_back_prop(file: File, call: cst.Call) -> None:
+    """Marks a call of a loop, or a `partial` of one, unless its `back_prop` is plainly True."""
+    function, given = call.func, call.args
+    if given and file.imported(function) == "functools.partial":
+        function, given = given[0].value, given[1:]
+    if (at := _BACK_PROP.get(file.target(function).path)) is None:
+        return
+    named = [a for a in given if a.keyword and a.keyword.value == "back_prop"]
+    starred = [a for a in given if a.star]
+    placed = [a for a in given if not a.keyword][at : at + 1]
+    if any(trees.dotted(a.value) != "True" for a in named or starred or placed):
+        file.mark(call, _STOPS)
 
 
 def _check_v1(file: File, old: cst.Call, path: str) -> None:
