@@ -1,6 +1,5 @@
 import gc
 import os
-from pathlib import Path
 
 # Set before TensorFlow or JAX loads. oneDNN's kernels break ties in their own way.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
@@ -13,9 +12,7 @@ import jax
 import pytest
 
 pytest.register_assert_rewrite("tests.support.harness")
-
-_CACHE_LIFETIME, _MOST_MAPS = 500, 20_000
-_MAPS = Path("/proc/self/maps")
+pytest_plugins = ["tests.support.compiling"]
 
 # A GPU rounds the factors of a float32 product to 10 bits by default, which no oracle does.
 if jax.default_backend() != "cpu":
@@ -59,14 +56,3 @@ def on_each_path(request):
     """Runs a test with the CPU's kernels, and again with the portable ones."""
     if request.param == "accelerator":
         request.getfixturevalue("as_accelerator")
-
-
-@pytest.fixture(autouse=True)
-def _bounded_caches(request):
-    """Drops compiled programs now and then. Linux allows a process only 65,530 memory maps."""
-    yield
-    request.session.finished = finished = getattr(request.session, "finished", 0) + 1
-    is_full = finished % 5 == 0 and _MAPS.exists() and _MAPS.read_bytes().count(b"\n") > _MOST_MAPS
-    if is_full or finished % _CACHE_LIFETIME == 0:
-        jax.clear_caches()
-        gc.collect()
