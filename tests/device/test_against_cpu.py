@@ -8,6 +8,7 @@ import pytest
 
 from tests.networks.layers import SHAPE, network, parameters
 from tests.networks.test_networks import COUNT, assert_same_gradient, drawn
+from tests.support.case import normal
 from tests.support.harness import Probe, assert_orders
 from tests.support.records import FIRST_CASES, ids
 
@@ -18,11 +19,12 @@ def on_both(function, example, request):
     """`function`, compiled for the CPU and for the device."""
 
     def compiled_for(device):
-        program = jax.jit(function).lower(*jax.device_put(example, device)).compile()
+        # With arrays that are on no device, a CPU's program is the one that other tests compile.
+        with jax.default_device(device):
+            program = jax.jit(function).lower(*example).compile()
         return lambda *arguments: jax.device_get(program(*jax.device_put(arguments, device)))
 
-    with jax.default_device(cpu := jax.devices("cpu")[0]):
-        on_cpu = compiled_for(cpu)
+    on_cpu = compiled_for(jax.devices("cpu")[0])
     if not IS_ACCELERATOR:
         request.getfixturevalue("as_accelerator")
     return on_cpu, compiled_for(jax.devices()[0])
@@ -39,6 +41,6 @@ def test_an_op(case, request):
 @pytest.mark.sample(0.1 if IS_ACCELERATOR else 0)
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_a_network(seed, request):
-    example = jax.numpy.zeros(SHAPE), parameters(0)
+    example = normal(*SHAPE), parameters(0)
     on_cpu, on_device = on_both(network(drawn(seed)), example, request)
     assert_same_gradient(on_device, on_cpu)
