@@ -64,6 +64,7 @@ class Layer(Constraining):
 
         It makes new variables, so call it before you tie weights or make the optimizer.
 
+        >>> import jax.numpy as jnp
         >>> from flax import nnx
         >>> from jgrads.flax import Dense
         >>> from jgrads.nn import relu
