@@ -96,6 +96,6 @@ def test_an_op_that_selects_right_after_a_norm_or_an_activation(before, selectio
     assert_same_gradient(jax.jit(stepwise), stepwise)
 
 
-def test_a_fourier_transform_before_an_op_that_wants_another_layout():
+def test_a_fourier_transform_before_an_op_that_wants_another_layout(on_each_path):
     stepwise = network(["fourier", "band", "banded"])
     assert_same_gradient(jax.jit(stepwise), stepwise)

@@ -24,7 +24,6 @@ from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import along
 from jgrads._src.autodiff.once import kept_apart
 from jgrads._src.autodiff.rules import Unsaved, differentiable
-from jgrads._src.kernels.backend import on_cpu
 from jgrads._src.kernels.framing import resized
 
 Array = jax.Array
@@ -189,9 +188,12 @@ def _half_spectrum(lengths: Lengths) -> Lengths:
 
 
 def _transform(x: Array, kind: FftType, lengths: Lengths) -> Array:
-    """XLA's CPU kernel fails at run time if it inherits a transposed layout, as from a solve."""
+    """XLA's CPU kernel fails at run time if it inherits a transposed layout, as from a solve.
+
+    This is no tuning, so it holds under `cpu_kernels("plain")` too.
+    """
     fft = partial(lax.fft, fft_type=kind, fft_lengths=lengths)
-    return on_cpu(partial(kept_apart, fft), fft, x)
+    return lax.platform_dependent(x, cpu=partial(kept_apart, fft), default=fft)
 
 
 @differentiable
