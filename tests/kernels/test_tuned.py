@@ -250,7 +250,7 @@ def test_the_portable_path_has_the_known_cross_entropies():
         np.testing.assert_allclose(got, known.value, known.tolerance, err_msg=known.title)
 
 
-def test_a_broadcast_product_of_adjoints_runs_in_bfloat16():
+def test_a_broadcast_product_of_adjoints_runs_in_bfloat16(on_each_path):
     x, y, g = (ties(*s).astype(jnp.bfloat16) for s in [(4, 32), (3, 1, 2, 4), (3, 1, 32, 2)])
 
     def both(product, x, y, g):

@@ -29,6 +29,11 @@ def on_cpu(
     )
 
 
+def around_cpu_fault(safe: Callable[..., Any], native: Callable[..., Any], *xs: jax.Array) -> Any:
+    """`safe(*xs)` on CPU, where XLA fails on `native`. It holds under the plain kernels too."""
+    return jax.lax.platform_dependent(*xs, cpu=safe, default=native)
+
+
 def lower_on_cpu(kernel: Callable[..., Any], *, multiple_results: bool) -> Callable[..., Any]:
     """A primitive's lowering rule, which traces `kernel` when the settings at its call are gone.
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jgrads._src.arguments.dtypes import accumulator, widen
-from jgrads._src.kernels.backend import on_cpu
+from jgrads._src.kernels.backend import around_cpu_fault
 
 
 def contract(a: jax.Array, b: jax.Array, a_axis: int, b_axis: int) -> jax.Array:
@@ -28,5 +28,6 @@ def accumulated(dot: Callable[..., jax.Array], x: jax.Array, y: jax.Array) -> ja
     product = functools.partial(dot, preferred_element_type=accumulator(x.dtype))
     if x.dtype == jnp.bfloat16 and jax.__version_info__ < (0, 12, 1):
         # Its CPU backend has no kernel from bfloat16 to float32 for some broadcasts.
-        return on_cpu(lambda x, y: product(widen(x), widen(y)), product, x, y).astype(x.dtype)
+        wide = around_cpu_fault(lambda x, y: product(widen(x), widen(y)), product, x, y)
+        return wide.astype(x.dtype)
     return product(x, y).astype(x.dtype)

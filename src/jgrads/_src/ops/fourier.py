@@ -24,6 +24,7 @@ from jgrads._src.arguments.registry import op
 from jgrads._src.arguments.shapes import along
 from jgrads._src.autodiff.once import kept_apart
 from jgrads._src.autodiff.rules import Unsaved, differentiable
+from jgrads._src.kernels.backend import around_cpu_fault
 from jgrads._src.kernels.framing import resized
 
 Array = jax.Array
@@ -188,12 +189,9 @@ def _half_spectrum(lengths: Lengths) -> Lengths:
 
 
 def _transform(x: Array, kind: FftType, lengths: Lengths) -> Array:
-    """XLA's CPU kernel fails at run time if it inherits a transposed layout, as from a solve.
-
-    This is no tuning, so it holds under `cpu_kernels("plain")` too.
-    """
+    """XLA's CPU kernel fails at run time if it inherits a transposed layout, as from a solve."""
     fft = partial(lax.fft, fft_type=kind, fft_lengths=lengths)
-    return lax.platform_dependent(x, cpu=partial(kept_apart, fft), default=fft)
+    return around_cpu_fault(partial(kept_apart, fft), fft, x)
 
 
 @differentiable
