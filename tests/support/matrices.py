@@ -12,11 +12,11 @@ SINGULAR = f32([[1, 2], [2, 4]])
 
 
 def conj(x):
-    return tf.math.conj(x) if hasattr(x, "numpy") else x.conj()
+    return x.conj() if hasattr(x, "conj") else tf.math.conj(x)
 
 
 def adjoint(a):
-    return tf.linalg.adjoint(a) if hasattr(a, "numpy") else a.swapaxes(-1, -2).conj()
+    return a.swapaxes(-1, -2).conj() if hasattr(a, "conj") else tf.linalg.adjoint(a)
 
 
 def eye_like(a):
