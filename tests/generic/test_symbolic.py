@@ -70,6 +70,7 @@ for case in (*CASES, *COMPOSED):
     if any(x.ndim for x in jax.tree.leaves(case.inputs)):
         BY_OP.setdefault(case.op, []).append(case)
 del BY_OP["Range"]  # its arguments are all static
+ON_THE_HOST = "nn.ctc_beam_search_decoder"
 
 
 def exported(op):
@@ -83,9 +84,14 @@ def exported(op):
 
 
 @pytest.mark.sample(0.025)
-@pytest.mark.parametrize("op", BY_OP)
+@pytest.mark.parametrize("op", [op for op in BY_OP if op != ON_THE_HOST])
 def test_a_symbolic_batch_gives_the_same_numbers(op):
     case, program = exported(op)
     restored, leaves = export.deserialize(program.serialize()), jax.tree.leaves(case.inputs)
     expected = quick_jit(functools.partial(value_and_gradient, case))(leaves)
     assert_close(quick_jit(restored.call)(leaves), expected)
+
+
+def test_a_beam_search_says_why_it_cannot_be_exported():
+    with pytest.raises(ValueError, match=r"`inputs` must have a fixed shape, .* on the host"):
+        exported(ON_THE_HOST)

@@ -164,6 +164,9 @@ def best_labellings(
         raise errors.value_error("top_paths", f"be at most `beam_width`, {width}", count)
     search = partial(_search, width=width, count=count, merges=merges)
     if checks.is_traced([logits, lengths]):
+        if any(map(checks.is_symbolic, logits.shape)):
+            need = "have a fixed shape, since the search runs on the host and cannot be exported"
+            raise errors.value_error("inputs", need, logits.shape)
         steps, batch, _ = logits.shape
         shapes = (
             jax.ShapeDtypeStruct((count, batch, steps), np.int32),
