@@ -113,6 +113,12 @@ def test_no_false_alarm_at_the_second_order(name):
     check_grads(function, (x,), 2)
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_gradient_that_is_zero_throughout_passes_however_it_rounds(offset):
+    for x in normal(20, 7):
+        check_grads(lambda x: jax.nn.softmax(x).sum() - offset, (x,), 2)
+
+
 @pytest.mark.parametrize("reference", [None, jnp.sin], ids=["differences", "reference"])
 @pytest.mark.parametrize(
     ("dtype", "factor"),

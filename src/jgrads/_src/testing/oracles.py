@@ -26,6 +26,7 @@ from jgrads._src.testing.search import Finding, search
 from jgrads._src.testing.witness import Witness
 
 _DOUBLE_NOISE = 100 * epsilon(np.float64)
+_RESOLUTION = epsilon(np.float64) ** (2 / 3)  # of central differences, where values are near 1
 _NOT_SMOOTH = "the function is not smooth here, so pass `reference` to be sure"
 _REPLACED = "with the very large and very small arguments replaced, since they hid this entry"
 
@@ -237,6 +238,10 @@ class _Point:
                 return int(position)
         return None
 
+    def _is_all_rounding(self) -> bool:
+        """Whether float64 confirms no digit of the gradient, as for the sum of a softmax."""
+        return largest(*map(distance, self.got, self.claims)) >= largest(*self.claims) / 2
+
     def _is_suspicious(self, leaf: int, unchecked: np.ndarray) -> bool:
         """Whether to warn of the `unchecked` entries, which are not finite.
 
@@ -256,6 +261,7 @@ class _Point:
         scale = max(function_scale(self.xs, self.ys), largest(*self.got))
         most_noise = 8 * epsilon(self._tolerance.dtype) * scale
         total, excused = sum(x.size for x in self.xs), self._may_overflow()
+        negligible = _RESOLUTION if self._is_all_rounding() else 0.0
         misses, undecided, unbounded = [], [], self._unbounded()
         for leaf, (d, claim) in enumerate(zip(self.got, self.claims, strict=True)):
             if not d.size:
@@ -277,6 +283,7 @@ class _Point:
                 np.repeat(masks[leaf] & ~skipped, parts),
                 share,
                 seed,
+                negligible,
             )
             suspicious = self._is_suspicious(leaf, skipped | ~(np.isfinite(claim) | np.isfinite(x)))
             if found.undecided > d.size * parts / 2 or found.disputed or suspicious:

@@ -32,12 +32,13 @@ def search(
     chosen: np.ndarray,
     probes: int,
     seed: int,
+    negligible: float,
 ) -> Finding:
     """Holds the `chosen` coordinates of `gradient` to the derivative in `x`, within `allowed`.
 
     `x` is argument number `leaf`. If it has more than `probes` coordinates, groups of them move at
     once along a random direction. A group has the tolerance of a single entry, and is halved if it
-    fails or leaves doubt.
+    fails or leaves doubt. A doubt of at most `negligible` does not make an entry undecided.
     """
     rng = np.random.default_rng(seed)
     direction = rng.choice([-1, 1], x.size) * rng.uniform(0.5, 1, x.size) * np.fmax(abs(x), 1)
@@ -46,6 +47,7 @@ def search(
     groups = deque(g for g in np.array_split(healthy, probes) if g.size)
     groups.extendleft(np.flatnonzero(chosen & ~finite)[:probes, None])
     scale = np.abs(gradient[finite]).max(initial=0)
+    tolerable = max(0.1 * scale, negligible)
     worst, undecided, disputed = Finding(None, 1.0), 0, False
     spare = 2 * probes + 64  # how many more probes the halving may take
     while groups:
@@ -74,7 +76,7 @@ def search(
                 undecided, disputed = undecided + 1, True
         elif off > 1:
             undecided, disputed = undecided + group.size, True
-        elif slope.doubt > max(limit, 0.1 * scale * unit) and (scale or slope.moved):
+        elif slope.doubt > max(limit, tolerable * unit) and (scale or slope.moved):
             undecided += group.size
     return worst._replace(undecided=undecided, disputed=disputed)
 
